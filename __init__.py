@@ -1,0 +1,17 @@
+"""MVPN: multimodal named entity recognition. A post's text and picture go in, entities come out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .auto import MVPNConfig, MVPNForTokenClassification, MVPNPipeline, MVPNProcessor, load
+
+__version__ = "0.1.0"
+__all__ = ["MVPNConfig", "MVPNForTokenClassification", "MVPNPipeline", "MVPNProcessor", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that `mvpn --help` does not import torch.
+    if name in __all__:
+        return getattr(import_module(".auto", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

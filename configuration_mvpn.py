@@ -1,0 +1,148 @@
+"""The configuration of an MVPN model. Every ablation of the paper is a set of these values."""
+
+import os
+from typing import Any
+
+from transformers import AutoConfig, PreTrainedConfig
+from transformers.configuration_utils import SubConfigSpec
+
+from .inputs.layout import Layout
+from .inputs.tags import bio_labels, check_labels
+
+FORMAT_VERSION = 1
+
+# Encoders whose attention layers hand extra keyword arguments to a registered attention function.
+# Others (DeBERTa, DistilBERT, ...) would run, and silently ignore the prompts.
+ENCODERS = ("bert", "camembert", "electra", "roberta", "xlm-roberta")
+
+CHOICES = {
+    "region_pooling": ("roi", "crop"),
+    "relevance_filter": ("soft", "hard", "none"),
+}
+
+
+class MVPNConfig(PreTrainedConfig):
+    """Settings of `MVPNForTokenClassification`.
+
+    Args:
+        text_config: The text encoder.
+        vision_config: The frozen ResNet. Needed with `use_pixels`.
+        caption_config: The frozen caption encoder. With `None`, captions go through the text encoder.
+        use_pixels, use_global_caption, use_dense_captions: The inputs that the model has layers for.
+            Training switches off those that its data lacks. With all off, the model is a BERT-CRF.
+        max_regions: The most regions that a picture contributes (the paper's m).
+        region_pooling: "crop" runs the backbone on each region; "roi" pools regions from one pass.
+        image_size: The side of the square that the backbone sees.
+        relevance_filter: "soft" scales the visual features by the relevance, "hard" keeps them where it
+            passes `relevance_threshold`, and "none" leaves them.
+        use_gate: Without the gate, each layer gets the mean of the ResNet stages.
+        picture_dropout: The share of training posts that lose all their prompts.
+        classifier_dropout: Dropout before the classifier.
+        freeze_word_embeddings: Keep the encoder's word embeddings as pretrained.
+        window: The most pieces in one pass of the encoder. Longer texts run in overlapping windows.
+        temperature: Divides the CRF's scores before span probabilities are taken.
+        run: The record of the training run, for the model card.
+        onnx: "fp32" or "int8" in an ONNX export.
+    """
+
+    model_type = "mvpn"
+    keys_to_ignore_at_inference = ["gates", "slot_attention"]
+    sub_configs_defaults = {
+        "text_config": SubConfigSpec(AutoConfig, "bert"),
+        "vision_config": SubConfigSpec(AutoConfig, "resnet", optional=True),
+        "caption_config": SubConfigSpec(AutoConfig, "bert", optional=True),
+    }
+
+    format_version: int = FORMAT_VERSION
+    text_config: Any = None
+    vision_config: Any = None
+    caption_config: Any = None
+    use_pixels: bool = True
+    use_global_caption: bool = True
+    use_dense_captions: bool = True
+    max_regions: int = 3
+    region_pooling: str = "roi"
+    image_size: int = 224
+    relevance_filter: str = "soft"
+    relevance_threshold: float = 0.2
+    use_gate: bool = True
+    picture_dropout: float = 0.0
+    classifier_dropout: float = 0.1
+    freeze_word_embeddings: bool = False
+    window: int = 512
+    temperature: float = 1.0
+    run: dict[str, Any] | None = None
+    onnx: str | None = None
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(
+                f"This model has checkpoint format {self.format_version}, and this code reads formats up to "
+                f"{FORMAT_VERSION}. Upgrade mvpn."
+            )
+        if self.use_pixels and self.vision_config is None:
+            self.vision_config = {"model_type": "resnet"}
+        if not self.id2label:
+            self.set_labels(bio_labels(["LOC", "MISC", "ORG", "PER"]))
+        super().__post_init__(**kwargs)
+        self.set_labels(self.labels)
+        self.check()
+        # RoBERTa's positions start after its padding id.
+        text = self.text_config
+        reserved = 0 if text.model_type in ("bert", "electra") else text.pad_token_id + 1
+        self.window = min(self.window, text.max_position_embeddings - reserved)
+        for part in (text, self.vision_config, self.caption_config):
+            if part is not None:
+                part.name_or_path = ""  # It may be a local path, and configs get published.
+
+    def check(self) -> None:
+        """Refuse values that would give a silently wrong model."""
+        if self.text_config.model_type not in ENCODERS:
+            raise ValueError(
+                f"A {self.text_config.model_type} encoder would ignore the visual prompts. "
+                f"Use one of these types: {', '.join(ENCODERS)}."
+            )
+        if self.use_pixels and getattr(self.vision_config, "model_type", None) != "resnet":
+            raise ValueError("With use_pixels, the backbone must be a ResNet such as microsoft/resnet-50.")
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} is {getattr(self, name)!r}; choose from {', '.join(choices)}.")
+        if self.max_regions < 0 or self.window < 8 or self.temperature <= 0:
+            raise ValueError("max_regions must be at least 0, window at least 8, and temperature positive.")
+        check_labels(self.labels)
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.id2label[index] for index in sorted(self.id2label, key=int)]
+
+    def set_labels(self, labels: list[str]) -> None:
+        self.id2label: dict[int, str] = dict(enumerate(labels))
+        self.label2id = {label: index for index, label in enumerate(labels)}
+
+    @property
+    def layout(self) -> Layout:
+        """What the processor has to make for this model."""
+        return Layout(
+            pixels=self.use_pixels,
+            global_caption=self.use_global_caption,
+            dense_captions=self.use_dense_captions and self.max_regions > 0,
+            relevance=self.relevance_filter != "none",
+            max_regions=self.max_regions if self.use_pixels or self.use_dense_captions else 0,
+            crops=self.region_pooling == "crop",
+            image_size=self.image_size,
+            window=self.window,
+        )
+
+    @classmethod
+    def from_source(cls, source: str, **hub_options: Any) -> "MVPNConfig":
+        """Like `from_pretrained`, but another kind of model, or none, is an error."""
+        if not os.path.exists(source) and (source.count("/") != 1 or source.startswith((".", "/"))):
+            raise FileNotFoundError(f"{source} is neither a folder nor a Hub id of the form owner/name.")
+        values, _ = cls.get_config_dict(source, **hub_options)
+        if values.get("model_type") != cls.model_type:
+            raise ValueError(f"{source} holds no MVPN model. `mvpn train` makes one.")
+        return cls.from_dict(values)
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = None) -> None:
+        """Do nothing: transformers' own code export cannot follow sub-packages (see `hub.code`)."""

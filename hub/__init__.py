@@ -1,0 +1,1 @@
+"""Saved models as Hub repositories: code export, model card, endpoint. Shipped as remote code."""

@@ -1,0 +1,107 @@
+"""Section 4.3, visual prompt-guided fusion: every layer attends over [K_p; K] and [V_p; V]."""
+
+import copy
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface, AttentionMaskInterface
+
+from ..configuration_mvpn import MVPNConfig
+from .aggregation import Aggregation
+from .feature_filter import filter_factor
+from .gate import Gate
+from .visual_contexts import bare_encoder
+
+ATTENTION = "mvpn_prompted"
+
+
+class Prompts(NamedTuple):
+    keys_values: list[Tensor]  # One (batch, prompts, 2 * width) a layer.
+    mask: Tensor  # (batch, prompts)
+    attention: list[Tensor] | None  # If a list, each layer adds its (batch, pieces, prompts).
+
+
+def prompted_attention(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    scaling: float,
+    dropout: float = 0.0,
+    visual_prompts: Prompts | None = None,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    """Attention over (batch, heads, pieces, head width), with the layer's prompts before the text's keys."""
+    if visual_prompts is not None:
+        assert attention_mask is not None
+        both = visual_prompts.keys_values[module.layer_idx].to(key.dtype)  # type: ignore[call-overload]
+        # (batch, prompts, 2 * width) -> (2, batch, heads, prompts, head width): each head sees each prompt.
+        both = both.unflatten(2, (2, key.shape[1], key.shape[3])).permute(2, 0, 3, 1, 4)
+        key, value = torch.cat([both[0], key], dim=2), torch.cat([both[1], value], dim=2)
+        attention_mask = torch.cat([visual_prompts.mask[:, None, None], attention_mask], dim=3)
+        if visual_prompts.attention is not None:
+            scores = (query * scaling) @ key.transpose(2, 3)
+            weights = scores.masked_fill(~attention_mask, -torch.inf).softmax(3)
+            visual_prompts.attention.append(weights[..., : both.shape[3]].mean(1))
+            return (weights @ value).transpose(1, 2), None
+    output = scaled_dot_product_attention(query, key, value, attention_mask, dropout, scale=scaling)
+    return output.transpose(1, 2), None
+
+
+def padding_mask(attention_mask: Tensor | None = None, **_: Any) -> Tensor | None:
+    return None if attention_mask is None else attention_mask[:, None, None].bool()
+
+
+AttentionInterface.register(ATTENTION, prompted_attention)
+# Without a mask function of the same name, transformers would drop the padding mask.
+AttentionMaskInterface.register(ATTENTION, padding_mask)
+
+
+class Fusion(nn.Module):
+    """The trained network: a stock text encoder, and the layers that turn frozen features into prompts."""
+
+    def __init__(self, config: MVPNConfig) -> None:
+        super().__init__()
+        self.config = config
+        # A copy, so that the attention setting of the outer model never reaches the encoder.
+        self.encoder: Any = bare_encoder(copy.deepcopy(config.text_config), attn_implementation=ATTENTION)
+        if config.layout.visual:
+            width, layers = config.text_config.hidden_size, config.text_config.num_hidden_layers
+            stages = list(config.vision_config.hidden_sizes) if config.use_pixels else []
+            captions = (config.caption_config or config.text_config).hidden_size
+            self.aggregation = Aggregation(stages, captions if config.layout.captions else None, width)
+            self.gate = Gate(width, layers, max(len(stages), 1), config.use_gate)
+            self.keys_values = nn.ModuleList(nn.Linear(width, 2 * width, bias=False) for _ in range(layers))
+
+    def forward(
+        self, input_ids: Tensor, attention_mask: Tensor, features: dict[str, Tensor], explain: bool = False
+    ) -> dict[str, Tensor]:
+        """Returns `hidden` (batch, pieces, width) and, for a visual model with `explain`, the evidence."""
+        if not self.config.layout.visual:
+            return {"hidden": self.encoder(input_ids, attention_mask=attention_mask).last_hidden_state}
+        if self.encoder.config._attn_implementation != ATTENTION:
+            raise ValueError("The encoder's attention implementation was changed; it would ignore pictures.")
+
+        aggregated, present = self.aggregation(features)
+        factor = filter_factor(
+            features["relevance"], self.config.relevance_filter, self.config.relevance_threshold
+        )
+        by_layer, gates = self.gate(aggregated * factor[:, None, None, None, None].to(aggregated.dtype))
+        positions = aggregated.shape[3]
+        # A zero vector would still draw attention, so what is absent is masked.
+        present = present & (factor > 0)[:, None]
+        prompts = Prompts(
+            [layer(p.flatten(1, 2)) for layer, p in zip(self.keys_values, by_layer.unbind(1), strict=True)],
+            present[:, :, None].expand(-1, -1, positions).flatten(1),
+            [] if explain else None,
+        )
+        encoded = self.encoder(input_ids, attention_mask=attention_mask, visual_prompts=prompts)
+        outputs = {"hidden": encoded.last_hidden_state}
+        if prompts.attention:
+            attention = torch.stack(prompts.attention).mean(0)  # (batch, pieces, slots * positions)
+            outputs["slot_attention"] = attention.unflatten(2, (-1, positions)).sum(3)
+            outputs["gates"] = gates * present[:, None, :, None]
+        return outputs

@@ -1,0 +1,53 @@
+"""Section 4.1.2, pyramidal visual features: every ResNet stage, pooled to 2x2 for each box."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModel
+
+GRID = 2
+POSITIONS = GRID * GRID
+
+
+class Pyramid(nn.Module):
+    """The frozen backbone and its pooling. A crop is a view of its own whose box is the whole view."""
+
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+        self.backbone = AutoModel.from_config(config)
+
+    def forward(self, pixel_values: Tensor, boxes: Tensor) -> Tensor:
+        """Pool boxes (views, boxes, 4), given as fractions of the view, from (views, 3, height, width).
+
+        Returns:
+            (views, boxes, positions, channels), with the stages' channels side by side.
+        """
+        maps = pixel_values.to(self.backbone.dtype).contiguous(memory_format=torch.channels_last)
+        maps = self.backbone.embedder(maps)
+        pooled = []
+        for stage in self.backbone.encoder.stages:
+            maps = stage(maps)
+            pooled.append(pool_boxes(maps, boxes))
+        return torch.cat(pooled, dim=-1)
+
+
+def pool_boxes(maps: Tensor, boxes: Tensor) -> Tensor:
+    """The exact mean of `maps` (views, channels, height, width) over each quarter of each box."""
+    views, channels, height, width = maps.shape
+    rows = _coverage(boxes[..., 1], boxes[..., 3], height)  # (views, boxes, grid, height)
+    columns = _coverage(boxes[..., 0], boxes[..., 2], width)  # (views, boxes, grid, width)
+    weights = rows[:, :, :, None, :, None] * columns[:, :, None, :, None, :]
+    weights = weights.reshape(views, -1, height * width)  # (views, boxes * positions, cells)
+    cells = maps.permute(0, 2, 3, 1).reshape(views, height * width, channels)
+    return (weights.to(maps.dtype) @ cells).reshape(views, -1, POSITIONS, channels)
+
+
+def _coverage(start: Tensor, end: Tensor, cells: int) -> Tensor:
+    """How much of each of `GRID` equal parts of [start, end] falls in each cell of a unit-long axis."""
+    steps = torch.arange(GRID + 1, device=start.device) / GRID
+    cuts = (start[..., None] + (end - start)[..., None] * steps)[..., None] * cells  # (..., grid + 1, 1)
+    edges = torch.arange(cells, device=start.device).float()
+    overlap = torch.minimum(cuts[..., 1:, :], edges + 1) - torch.maximum(cuts[..., :-1, :], edges)
+    overlap = overlap.clamp(min=0)
+    return overlap / overlap.sum(-1, keepdim=True).clamp(min=1e-6)

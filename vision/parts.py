@@ -1,0 +1,96 @@
+"""A pretrained model that the processor owns: stored as id, revision and settings, loaded on first use."""
+
+import logging
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from huggingface_hub import HfApi, snapshot_download
+
+logger = logging.getLogger("mvpn")
+
+BUNDLE_FOLDER = "parts"
+
+
+@dataclass
+class Part:
+    """
+    Attributes:
+        id: A Hub id or a local folder. For a bundled part, its folder within the model's repository.
+        revision: The commit that a Hub part is pinned to.
+        bundled: Whether the weights travel with the model.
+    """
+
+    role: ClassVar[str]
+    remedy: ClassVar[str] = "`--preset lite` needs neither BLIP nor CLIP."
+
+    id: str
+    revision: str | None = None
+    bundled: bool = False
+
+    def __post_init__(self) -> None:
+        self.device = torch.device("cpu")
+        # Where bundled weights lie: the model's folder or Hub id, its subfolder, and Hub options.
+        self.repository: tuple[str, str, dict[str, Any]] = ("", "", {})
+        self._placed: torch.device | None = None
+        self._loaded: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_loaded": None}
+
+    def load(self, source: str, revision: str | None) -> tuple[Any, ...]:
+        """The network, followed by its preprocessors."""
+        raise NotImplementedError
+
+    def write(self, folder: Path) -> None:
+        for item in self.loaded():
+            item.save_pretrained(folder)
+
+    @property
+    def is_local(self) -> bool:
+        return self.bundled or os.path.isdir(self.id)
+
+    def source(self) -> str:
+        """The Hub id or folder to load from."""
+        if not self.bundled:
+            return self.id
+        repository, subfolder, options = self.repository
+        folder = f"{subfolder}/{self.id}".lstrip("/")
+        if not os.path.isdir(repository):
+            repository = snapshot_download(repository, allow_patterns=f"{folder}/*", **options)
+        return os.path.join(repository, folder)
+
+    def loaded(self) -> tuple[Any, ...]:
+        if self._loaded is None:
+            try:
+                # Loading must not move the random state of a training run, or make inference-only weights.
+                with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+                    network, *rest = self.load(self.source(), self.revision)
+            except (OSError, ValueError, RuntimeError, ImportError) as error:
+                cause = str(error).strip().split("\n")[0]
+                raise OSError(f"Cannot load the {self.role} {self.id}: {cause}\n{self.remedy}") from error
+            self._loaded, self._placed = (network.eval().requires_grad_(False), *rest), None
+        if self._placed != self.device:
+            with torch.inference_mode(False):
+                self._loaded[0].to(self.device)
+            self._placed = self.device
+        return self._loaded
+
+    def pin(self) -> None:
+        """Fix a Hub part at its present commit, so that a later upload there cannot change results."""
+        if self.revision is None and not self.is_local:
+            try:
+                self.revision = HfApi().resolve_revision(self.id).resolved
+            except (OSError, ValueError):
+                logger.warning(f"The {self.role} {self.id} cannot be reached, so its revision is not pinned.")
+
+    def store(self, directory: Path, bundle: bool) -> dict[str, Any]:
+        """The settings to save. A local part is always bundled: its path means nothing elsewhere."""
+        if not (bundle or self.is_local):
+            return asdict(self)
+        name = f"{BUNDLE_FOLDER}/{self.role}"
+        if Path(self.source()).resolve() != (directory / name).resolve():
+            self.write(directory / name)
+        return asdict(self) | {"id": name, "revision": None, "bundled": True}

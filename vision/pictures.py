@@ -1,0 +1,161 @@
+"""Reads a picture from any source, as a person would see it."""
+
+import io
+import os
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from PIL import ExifTags, Image, ImageOps
+
+MAX_PIXELS = 150_000_000
+# Not every format that Pillow knows: EPS, for one, would run Ghostscript on a stranger's file.
+FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "PPM")
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+T = TypeVar("T")
+
+
+class PictureError(ValueError):
+    """A picture is missing, broken or too large."""
+
+    def __init__(self, message: str, is_missing: bool = False) -> None:
+        super().__init__(message)
+        self.is_missing = is_missing
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An upright RGB image, perhaps decoded at a reduced size, and the full size that boxes refer to."""
+
+    image: Image.Image
+    size: tuple[int, int]
+
+    def fractions(self, box: Sequence[float]) -> list[float]:
+        """A box in pixels as fractions of the picture, clipped to it."""
+        x0, y0, x1, y1 = (
+            min(max(edge / side, 0.0), 1.0) for edge, side in zip(box, self.size * 2, strict=True)
+        )
+        if x0 >= x1 or y0 >= y1:
+            raise PictureError(f"The box {list(box)} lies outside its {self.size[0]}x{self.size[1]} picture.")
+        return [x0, y0, x1, y1]
+
+    def crop(self, box: Sequence[float]) -> "Picture":
+        edges = np.array(self.fractions(box)) * (self.image.size * 2)
+        image = self.image.crop((*np.floor(edges[:2]), *np.ceil(edges[2:])))
+        return Picture(image, image.size)
+
+
+def unwrap(source: Any) -> Any:
+    """The bytes or path inside an undecoded `datasets` image; any other source as it is."""
+    return (source.get("bytes") or source.get("path")) if isinstance(source, Mapping) else source
+
+
+def identity(source: Any) -> Hashable:
+    """Equal for two sources that are certainly the same picture."""
+    source = unwrap(source)
+    return source if isinstance(source, str | bytes | os.PathLike | None) else id(source)
+
+
+@contextmanager
+def open_image(source: Any) -> Iterator[Image.Image]:
+    """Open a source without decoding it. Failures, also while it is open, become `PictureError`s."""
+    source = unwrap(source)
+    is_path = isinstance(source, str | os.PathLike)
+    name = f"The picture {os.fspath(source)[:300]}" if is_path else "The picture"
+    try:
+        if isinstance(source, Image.Image):
+            yield _within_limit(source, name)
+        elif isinstance(source, np.ndarray | torch.Tensor):
+            yield _within_limit(_from_array(source), name)
+        elif is_path or isinstance(source, bytes | bytearray):
+            Image.init()
+            formats = [kind for kind in FORMATS if kind in Image.OPEN]
+            with Image.open(source if is_path else io.BytesIO(source), formats=formats) as image:
+                yield _within_limit(image, name)
+        else:
+            raise PictureError(
+                f"A picture is a path, bytes, PIL image or array, not {type(source).__name__}."
+            )
+    except PictureError:
+        raise
+    except FileNotFoundError:
+        raise PictureError(f"{name} is missing.", is_missing=True) from None
+    except Image.UnidentifiedImageError:
+        raise PictureError(f"{name} is broken, or in none of these formats: {', '.join(FORMATS)}.") from None
+    except Image.DecompressionBombError:
+        raise PictureError(f"{name} is past the limit of {MAX_PIXELS:,} pixels.") from None
+    except (OSError, ValueError, TypeError, SyntaxError, EOFError) as error:
+        raise PictureError(f"{name} is broken: {error}") from error
+
+
+def _within_limit(image: Image.Image, name: str) -> Image.Image:
+    if not 0 < image.width * image.height <= MAX_PIXELS:
+        raise PictureError(f"{name} is {image.width}x{image.height}; the limit is {MAX_PIXELS:,} pixels.")
+    return image
+
+
+def read_picture(source: Any, side: int | None = None) -> Picture:
+    """Decode a path, bytes, a PIL image or an array. A JPEG may be decoded as small as `side` by `side`."""
+    if isinstance(source, Picture):
+        return source
+    with open_image(source) as image:
+        width, height = image.size
+        if side and image is not source:  # A caller's own image is left as it is.
+            image.draft("RGB", (side, side))
+        if image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8) and image.format != "TIFF":
+            width, height = height, width  # Pillow reports a TIFF's size upright already.
+        return Picture(_to_rgb(ImageOps.exif_transpose(image)), (width, height))
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I") or image.mode == "F":  # Pillow's own conversion clips these to white.
+        image = _from_array(np.asarray(image))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _from_array(source: np.ndarray | torch.Tensor) -> Image.Image:
+    """Channels first or last; floats from 0 to 1, or values of 8 or 16 bits."""
+    array = source.numpy(force=True) if isinstance(source, torch.Tensor) else source
+    if array.ndim == 3 and array.shape[0] in (1, 3, 4) and array.shape[2] > 4:
+        array = array.transpose(1, 2, 0)
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
+    if array.dtype != np.uint8:
+        if not array.min() >= 0:
+            raise ValueError("it has negative or undefined values; pass it before any normalisation")
+        top = array.max()
+        is_16_bit = top > 255 or (array.dtype.kind == "u" and array.itemsize == 2)
+        white = 65535 if is_16_bit else 1 if top <= 1 and array.dtype.kind in "fb" else 255
+        array = (array * np.float32(255 / white)).round().clip(0, 255).astype(np.uint8)
+    return Image.fromarray(array)
+
+
+def pixel_batch(
+    pictures: Sequence[Picture],
+    size: tuple[int, int],
+    mean: Sequence[float] = IMAGENET_MEAN,
+    std: Sequence[float] = IMAGENET_STD,
+    device: Any = "cpu",
+) -> torch.Tensor:
+    """Pictures stretched to `size` (width, height) and normalised: (pictures, 3, height, width)."""
+    arrays = in_threads(
+        lambda picture: np.asarray(picture.image.resize(size, Image.Resampling.BILINEAR)), pictures
+    )
+    pixels = torch.from_numpy(np.stack(arrays)).to(device).float().flatten(2)  # (pictures, height, width * 3)
+    shift, scale = (torch.tensor(values, device=device).repeat(size[0]) * 255 for values in (mean, std))
+    return pixels.sub_(shift).div_(scale).unflatten(2, (-1, 3)).permute(0, 3, 1, 2)
+
+
+def in_threads(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+    """Map on as many threads as torch uses. Pillow releases the GIL while it decodes and resizes."""
+    if len(items) < 2:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return list(pool.map(function, items))

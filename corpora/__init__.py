@@ -1,0 +1,1 @@
+"""Users' files and datasets in, posts out."""

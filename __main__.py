@@ -1,0 +1,6 @@
+"""`python -m mvpn`, which is also what `accelerate launch -m mvpn` runs."""
+
+from .cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

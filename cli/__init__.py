@@ -1,0 +1,32 @@
+"""The `mvpn` command. Heavy libraries are imported only once a command runs."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from .parser import build_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    args, extra = parser.parse_known_args(argv)
+    if extra and args.command not in ("train", "quickstart"):
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
+    args.extra = extra
+
+    logger = logging.getLogger("mvpn")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)
+    from . import commands
+
+    try:
+        getattr(commands, args.command)(args)
+    except (ValueError, OSError, ImportError) as error:
+        if os.environ.get("MVPN_DEBUG"):
+            raise
+        print(f"mvpn {args.command}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

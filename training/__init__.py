@@ -1,0 +1,1 @@
+"""Recipes, the feature cache, the Trainer, scoring and experiments."""

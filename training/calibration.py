@@ -1,0 +1,51 @@
+"""Makes an entity's `score` mean what it says, and measures how well it does."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..inputs.tags import spans_of
+
+MIN_MISTAKES = 10
+TEMPERATURES = np.geomspace(0.5, 8, 33)
+
+
+def fit_temperature(classifier: Any, logits: torch.Tensor, labels: torch.Tensor) -> float:
+    """The temperature under which the found entities' scores best predict which are right (log loss).
+
+    With fewer than `MIN_MISTAKES` wrong entities there is nothing to fit, and it is 1.
+    """
+    correct, scores = [], []
+    for batch, gold in zip(logits.split(128), labels.split(128), strict=True):
+        length = max(int((gold >= 0).sum(1).max()), 1)
+        batch, gold = batch[:, :length], gold[:, :length]
+        found = [list(spans) for spans in classifier.decode(batch, gold >= 0)]
+        for spans, ids in zip(found, gold.tolist(), strict=True):
+            wanted = spans_of([classifier.labels[index] for index in ids if index >= 0])
+            correct += [span in wanted for span in spans]
+        by_temperature = [classifier.span_probabilities(batch, gold >= 0, found, t) for t in TEMPERATURES]
+        scores.append(np.array([[score for row in rows for score in row] for rows in by_temperature]))
+    if correct.count(False) < MIN_MISTAKES:
+        return 1.0
+    table = np.concatenate(scores, axis=1).clip(1e-6, 1 - 1e-6)  # (temperatures, entities)
+    losses = -np.log(np.where(correct, table, 1 - table)).mean(1)
+    return round(float(TEMPERATURES[losses.argmin()]), 3)
+
+
+def reliability(scores: Sequence[float], correct: Sequence[bool], bins: int = 10) -> dict[str, Any]:
+    """Expected calibration error over bins of equal width, and each bin's mean score and accuracy."""
+    said, was = np.array(scores, dtype=float), np.array(correct, dtype=float)
+    places = np.minimum((said * bins).astype(int), bins - 1)
+    rows = [
+        {
+            "score": float(said[inside].mean()),
+            "accuracy": float(was[inside].mean()),
+            "entities": int(inside.sum()),
+        }
+        for inside in (places == place for place in range(bins))
+        if inside.any()
+    ]
+    error = sum(abs(row["score"] - row["accuracy"]) * row["entities"] for row in rows) / max(len(said), 1)
+    return {"ece": error, "bins": rows}

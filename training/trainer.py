@@ -1,0 +1,126 @@
+"""`MVPNTrainer`: transformers' Trainer with per-part rates, batches by length and entity scores."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from transformers import Trainer
+
+from ..inputs.posts import chunks
+from ..inputs.tags import tags_of
+from .cache import CachedRows
+from .metrics import entity_scores
+
+# Past this many pieces in a batch, activations are recomputed rather than kept: a GPU has room for more.
+PIECES_IN_MEMORY = {"cpu": 2048, "cuda": 16384}
+
+
+class LengthSampler(torch.utils.data.Sampler[int]):
+    """Shuffled batches of similar length. The order depends only on seed and epoch, so resuming repeats it."""
+
+    def __init__(self, lengths: Sequence[int], batch_size: int, seed: int) -> None:
+        self.lengths, self.batch_size, self.seed, self.epoch = lengths, batch_size, seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __iter__(self) -> Iterator[int]:
+        generator = random.Random(f"{self.seed} {self.epoch}")
+        order = generator.sample(range(len(self)), len(self))
+        whole = len(order) - len(order) % self.batch_size
+        # The jitter keeps posts of one length from always meeting in a batch.
+        by_length = sorted(order[:whole], key=lambda index: self.lengths[index] * generator.uniform(0.9, 1.1))
+        batches = list(chunks(by_length, self.batch_size))
+        generator.shuffle(batches)
+        for batch in (*batches, order[whole:]):
+            yield from batch
+
+
+class MVPNTrainer(Trainer):
+    """Takes Trainer's arguments, with the processor as `processing_class`.
+
+    Args:
+        rates: Arguments of `model.parameter_groups`, other than those that `args` holds.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        args: Any,
+        processing_class: Any,
+        rates: Mapping[str, float] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.rates = dict(rates or {})
+        args.remove_unused_columns = False  # The collator needs raw posts whole.
+        kwargs.setdefault("data_collator", processing_class.collator(model.config))
+        kwargs.setdefault("compute_metrics", self._metrics)
+        super().__init__(model, args, processing_class=processing_class.following(model.config), **kwargs)
+
+    def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
+        if self.optimizer is None:
+            rates = {"learning_rate": self.args.learning_rate, "weight_decay": self.args.weight_decay}
+            kind, options = self.optimizer_cls_and_kwargs or self.get_optimizer_cls_and_kwargs(self.args)
+            self.optimizer: Any = kind(self.model.parameter_groups(**rates | self.rates), **options)
+        return self.optimizer
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        dataset = self.train_dataset if train_dataset is None else train_dataset
+        if not isinstance(dataset, CachedRows):
+            return super()._get_train_sampler(train_dataset)
+        size = self.args.train_batch_size * self.args.world_size
+        return LengthSampler(dataset.lengths(), size, self.args.data_seed or self.args.seed)
+
+    def training_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> torch.Tensor:
+        is_large = inputs["input_ids"].numel() > PIECES_IN_MEMORY.get(self.args.device.type, 16384)
+        encoder = self.model.fusion.encoder
+        if not self.args.gradient_checkpointing and is_large != encoder.is_gradient_checkpointing:
+            for layer in encoder.encoder.layer:
+                layer.gradient_checkpointing = is_large
+                layer._gradient_checkpointing_func = _recompute
+        return super().training_step(model, inputs, *args, **kwargs)
+
+    def scores(self, logits: Any, labels: Any) -> dict[str, Any]:
+        """Entity scores from the logits and label ids that `predict` returns."""
+        names, predictions, references = self.model.config.labels, [], []
+        for batch, gold in zip(
+            torch.as_tensor(logits).split(128), torch.as_tensor(labels).split(128), strict=True
+        ):
+            for spans, ids in zip(self.model.decode(batch, gold >= 0), gold.tolist(), strict=True):
+                references.append([names[index] for index in ids if index >= 0])
+                predictions.append(tags_of(spans, len(references[-1])))
+        return entity_scores(predictions, references)
+
+    def _metrics(self, outputs: Any) -> dict[str, float]:
+        scores = self.scores(outputs.predictions, outputs.label_ids)
+        by_type = {f"f1_{name}": row["f1"] for name, row in scores["types"].items()}
+        return {name: scores[name] for name in ("precision", "recall", "f1")} | by_type
+
+    def _determine_best_metric(self, metrics: dict[str, float], trial: Any) -> bool:
+        """A tie goes to the later epoch: a small validation set is often perfect early."""
+        name = (self.args.metric_for_best_model or "").removeprefix("eval_")
+        if name and metrics.get(f"eval_{name}") == self.state.best_metric:
+            self.state.best_metric = None
+        return bool(super()._determine_best_metric(metrics, trial))
+
+    def push_to_hub(self, commit_message: str | None = None, blocking: bool = True, **kwargs: Any) -> Any:
+        """Push the model's own files. The stock method uploads all of `output_dir`, local paths included."""
+        if not self.is_world_process_zero():
+            return None
+        options = {"token": self.args.hub_token, "revision": self.args.hub_revision} | kwargs
+        if self.hub_model_id is None:
+            self.init_hf_repo(token=options["token"])
+        return self.model.push_to_hub(
+            self.hub_model_id, processor=self.processing_class, commit_message=commit_message, **options
+        )
+
+    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+        """Checkpoints hold optimiser state, and stay local."""
+
+
+def _recompute(function: Any, *args: Any) -> Any:
+    return torch.utils.checkpoint.checkpoint(function, *args, use_reentrant=False)

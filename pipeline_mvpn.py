@@ -91,15 +91,13 @@ class MVPNPipeline(Pipeline):
         with `explain=True`, a dict of the entities and the evidence.
         """
         explain = (self._forward_params | self._sanitize_parameters(**kwargs)[1]).get("explain", False)
-        single = (
-            isinstance(inputs, str | bytes | Mapping)
-            or (not hasattr(inputs, "__getitem__")
-            and not isinstance(inputs, Iterable))
+        single = isinstance(inputs, str | bytes | Mapping) or (
+            not hasattr(inputs, "__getitem__") and not isinstance(inputs, Iterable)
         )
 
         def results() -> Iterator[Any]:
             for items in chunks([inputs] if single else inputs, POSTS_AT_ONCE):
-                posts = [self._download(as_post(item)) for item in items]
+                posts = [self._accept(item) for item in items]
                 tagged = self.tag(posts, batch_size, explain=explain)
                 if explain:
                     yield from map(Tagged.explanation, tagged, self.tag(list(map(without_picture, posts))))
@@ -158,8 +156,9 @@ class MVPNPipeline(Pipeline):
                 results[index] = {name: values[row] for name, values in columns.items()}
         return results
 
-    def _download(self, post: Post) -> Post:
-        """Fetch a picture given by URL. Only a direct call does this: corpora and servers never fetch."""
+    def _accept(self, item: Any) -> Post:
+        """Check a post, and fetch a picture given by URL. Only a direct call fetches: files never do."""
+        post = as_post(item) | {"ner_tags": None}
         url = self.processor.scenes.select(post)["image"]
         if not (isinstance(url, str) and url.lower().startswith(("http://", "https://"))):
             return post
@@ -182,7 +181,7 @@ class MVPNPipeline(Pipeline):
     # The three stock steps, for code that drives a pipeline by hand.
 
     def preprocess(self, inputs: Any) -> list[Post]:
-        return [self._download(as_post(inputs))]
+        return [self._accept(inputs)]
 
     def _forward(self, posts: list[Post]) -> list[Tagged]:
         return self.tag(posts)

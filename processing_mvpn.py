@@ -115,9 +115,14 @@ class MVPNProcessor(ProcessorMixin):
         return BatchFeature(self._collate(posts, labels=None))
 
     def words(self, post: Post) -> tuple[str, Offsets]:
-        """The string that a post's offsets index, and the offsets of its words."""
+        """The string that a post's offsets index, and the offsets of its words.
+
+        Tokens that do not spell out the post's own text give way to it, unless gold tags depend on them.
+        """
         if post["tokens"] is not None:
-            return token_offsets(post["tokens"], post["text"])
+            text, offsets = token_offsets(post["tokens"], post["text"])
+            if post["text"] in (None, text) or post["ner_tags"] is not None:
+                return text, offsets
         return post["text"], self.word_style.split(post["text"])
 
     def text_rows(self, posts: Sequence[Post], labels: Sequence[str] | None = None) -> list[Row]:
@@ -146,7 +151,7 @@ class MVPNProcessor(ProcessorMixin):
         return [{name: values[row] for name, values in features.items()} for row in range(len(posts))]
 
     def precompute(self, batch: Mapping[str, Sequence[Any]], model: Any) -> dict[str, list[Any]]:
-        """Do all frozen work, for `dataset.map(processor.precompute, batched=True, fn_kwargs={"model": model})`."""
+        """Do all frozen work: `dataset.map(processor.precompute, batched=True, fn_kwargs={"model": m})`."""
         self = self.following(model.config).to(model.device)
         posts = [
             as_post(dict(zip(batch, values, strict=True))) for values in zip(*batch.values(), strict=True)

@@ -20,7 +20,7 @@ class Captions:
     """A row with `text` gives its relevance only to the post with that text: one picture may serve many."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.was_used = path, False
         self.scenes: dict[str, dict[Any, Any]] = {}
         for where, record in read_json(path):
             with located(where):
@@ -45,6 +45,7 @@ class Captions:
         found = (self.scenes.get(name), self.scenes.get(stem), self.scenes.get(last),
                  self.scenes.get(_without_extension(last)), self.by_stem.get(name))  # fmt: skip
         scene = next((scene for scene in found if scene is not None), {})
+        self.was_used |= bool(scene)
         relevance = scene.get(("relevance", text), scene.get(("relevance", None)))
         values = {"caption": scene.get("caption"), "regions": scene.get("regions"), "relevance": relevance}
         return {field: value for field, value in values.items() if value is not None}

@@ -71,17 +71,12 @@ def require_pictures(corpus: Corpus, split: str, census: PictureCensus) -> None:
     """Stop where most pictures are lost: that is a wrong folder, and the results would be text-only."""
     if census.lost > census.named / 2:
         raise ValueError(
-            f"In {corpus.data}, {census.lost} of {census.named} posts that name a picture have neither a readable "
+            f"In {corpus.data}, {census.lost} of {census.named} posts that name a picture have neither "
             f"picture nor a caption. Searched: {corpus.finder(corpus.splits[split][0]).searched()}. "
             "Pass --images or --captions, or use a text-only model (--variant bert-crf)."
         )
-    if (
-        corpus.captions
-        and census.named
-        and not (census.captions or census.dense_captions or census.relevance)
-    ):
-        if any(scene.get("caption") for scene in corpus.captions.scenes.values()) and census.named > 20:
-            raise ValueError(f"No image_id in {corpus.captions.path} matches a picture of {corpus.data}.")
+    if corpus.captions and census.named > 20 and not corpus.captions.was_used:
+        raise ValueError(f"No image_id in {corpus.captions.path} matches a picture of {corpus.data}.")
 
 
 def entity_types(*datasets: Any) -> set[str]:

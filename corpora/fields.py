@@ -15,9 +15,10 @@ from .schemes import bio_tag, is_tag, rename_type
 NAMES = {
     "text": ("text", "sentence", "full_text", "raw_text", "tweet", "tweet_text", "content", "post", "body"),
     "tokens": ("tokens", "words"),
-    "tags": ("ner_tags", "ner", "ner_labels", "bio", "spans", "labels", "label", "tags", "entities", "annotations"),
-    "image": ("image", "image_path", "image_file", "img", "img_path", "picture", "photo", "images", "file_name",
-              "filename", "image_name", "image_url"),
+    "tags": ("ner_tags", "ner", "ner_labels", "bio", "spans", "labels", "label", "tags", "entities",
+             "annotations"),
+    "image": ("image", "image_path", "image_file", "img", "img_path", "picture", "photo", "images",
+              "file_name", "filename", "image_name", "image_url"),
     "image_id": ("image_id", "img_id", "imgid"),
     "caption": ("caption", "image_caption", "alt_text", "alt"),
     "regions": ("regions",),
@@ -105,10 +106,8 @@ class Fields:
             raise ValueError(
                 f"No column holds a list of tags or spans among {list(self.record)}. Pass --tags-column."
             )
-        if (
-            ("annotations" in self.columns
-            and "project" in self.columns)
-            or any(isinstance(t, dict) and "result" in t for t in tags)
+        if ("annotations" in self.columns and "project" in self.columns) or any(
+            isinstance(t, dict) and "result" in t for t in tags
         ):
             tags = label_studio_spans(tags)
         if any(isinstance(tag, dict | list) for tag in tags) or (not tags and tokens is None):

@@ -24,7 +24,7 @@ class RepositoryMixin:
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        """Load a model. With another `id2label`, labels that it knows keep their weights; others start anew."""
+        """Load a model. With another `id2label`, known labels keep their weights and others start anew."""
         source, options = os.fspath(pretrained_model_name_or_path), hub_options(kwargs)
         stored = MVPNConfig.from_source(source, **options)
         if stored.onnx:
@@ -96,7 +96,7 @@ class RepositoryMixin:
         max_shard_size: Any = "50GB",
         **kwargs: Any,
     ) -> Any:
-        """Push the complete repository. Takes `private`, `token`, `revision`, `commit_message` and the like."""
+        """Push the complete repository. Takes `private`, `token`, `revision` and `commit_message`."""
         with tempfile.TemporaryDirectory() as folder:
             self.save_pretrained(folder, processor=processor, bundle=bundle, max_shard_size=max_shard_size)
             return upload_model(folder, repo_id, **kwargs)

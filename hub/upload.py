@@ -1,5 +1,6 @@
 """Uploads a saved model, and nothing else that may lie in its folder."""
 
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from ..configuration_mvpn import MVPNConfig
 from .card import render_card
 from .code import remote_code
 
-# With the code and the card, these are the whole model. Checkpoints, optimiser state, logs, data and
+# With code, card and bundled parts, these are the whole model. Checkpoints, optimiser state, data and
 # training_args.bin (which holds local paths) match none of them.
 MODEL_FILES = (
     "config.json",
@@ -24,7 +25,7 @@ MODEL_FILES = (
     "caption_tokenizer/tokenizer*.json",
     "onnx/*.onnx",
     "onnx/*.onnx.data",
-    "parts/*/*",
+    "onnx/detector.json",
 )
 
 
@@ -46,7 +47,9 @@ def upload_model(
     if commit_options.get("revision") and not commit_options["revision"].startswith("refs/pr"):
         api.create_branch(repo_id, branch=commit_options["revision"], exist_ok=True)
 
-    paths = [path for pattern in (*MODEL_FILES, *remote_code()) for path in folder.glob(pattern)]
+    parts = json.loads((folder / "processor_config.json").read_text())["parts"]
+    bundled = [f"parts/{role}/*" for role, part in parts.items() if part["bundled"]]
+    paths = [path for pattern in (*MODEL_FILES, *bundled, *remote_code()) for path in folder.glob(pattern)]
     files: dict[str, Any] = {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
     # A card that its owner has edited goes up as it is.
     card = folder / "README.md"

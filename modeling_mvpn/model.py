@@ -143,13 +143,14 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
     def blank_features(self) -> dict[str, Tensor]:
         """What `extract_features` gives for one post without a picture, less the batch axis."""
         if self.config.caption_config is not None or not self.config.layout.captions:
-            return self._blanks(self.config.layout.slots, device="cpu")
+            return self.blanks(self.config.layout.slots, device="cpu")
         blanks = {
-            k: v for k, v in self._blanks(self.config.layout.slots, device="cpu").items() if "pyramid" in k
+            k: v for k, v in self.blanks(self.config.layout.slots, device="cpu").items() if "pyramid" in k
         }
         return blanks | {"caption_ids": torch.zeros(2, 1).long(), "caption_slots": torch.full((2, 1), -1)}
 
-    def _blanks(self, *leading: int, device: Any) -> dict[str, Tensor]:
+    def blanks(self, *leading: int, device: Any) -> dict[str, Tensor]:
+        """Masked features whose first axes have the sizes `leading`."""
         blanks, mask = {}, torch.zeros(leading, dtype=torch.bool, device=device)
         if self.config.layout.pixels:
             channels = sum(self.config.vision_config.hidden_sizes)
@@ -171,7 +172,7 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
         if not layout.visual:
             return {}
         slots = layout.slots if given.keys() - {"relevance"} else 1
-        blanks = self._blanks(batch, slots, device=device)
+        blanks = self.blanks(batch, slots, device=device)
         features = {name: given.get(name, blank)[:, :slots] for name, blank in blanks.items()}
         if layout.captions:
             is_global = torch.arange(slots, device=device) == 0

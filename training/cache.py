@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
@@ -23,20 +22,9 @@ from ..processing_mvpn import PICTURES_AT_ONCE, MVPNProcessor
 from ..vision.parts import Part
 from ..vision.pictures import PictureError, read_picture, unwrap
 from ..vision.scenes import SceneReader, description
+from .files import digest, write_atomically
 
 VERSION = 1  # Raise it when the same settings start to give other features.
-
-
-def digest(*values: Any) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:32]
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """A reader finds the whole file or none, whoever else writes it and whenever this process dies."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    temporary.write_bytes(content)
-    temporary.replace(path)
 
 
 def content_digest(source: Any) -> str | None:

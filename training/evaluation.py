@@ -29,7 +29,7 @@ def load_gold(corpus: Corpus, split: str | None, config: MVPNConfig) -> Any:
         guesses = [f"{name}={spare[0] if len(spare) == len(unknown) == 1 else 'TYPE'}" for name in unknown]
         raise ValueError(
             f"The data has types that the model lacks: {', '.join(unknown)}. The model has "
-            f"{', '.join(sorted(known))}. Pass --label-map {','.join(guesses)}, or map a type to O to ignore it."
+            f"{', '.join(sorted(known))}. Pass --label-map {','.join(guesses)}; TYPE=O ignores a type."
         )
     if config.layout.visual:
         require_pictures(corpus, split, count_pictures(dataset))

@@ -18,8 +18,9 @@ from ..hub.card import head_digest
 from ..inputs.tags import bio_labels
 from ..inputs.words import WordStyle
 from .assembly import assemble, narrowed, uses_pictures
-from .cache import CachedRows, FeatureCache, digest
+from .cache import CachedRows, FeatureCache
 from .calibration import fit_temperature
+from .files import digest
 from .recipes import Recipe
 from .run_folder import RunFolder
 from .trainer import MVPNTrainer

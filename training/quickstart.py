@@ -47,7 +47,7 @@ SENTENCES = [
     "Is {} not wonderful ?",
 ]
 NEW_SENTENCE = "Juno is the star of the show"
-CREDIT = "A toy sample: made-up, model-labelled sentences with three public-domain or CC0 photos from scikit-image."
+CREDIT = "A toy sample: made-up, model-labelled sentences with three open photos from scikit-image."
 
 
 def sample_rows() -> list[dict[str, Any]]:

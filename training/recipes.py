@@ -7,7 +7,11 @@ from ..corpora.options import option
 
 SHARED = "shared"
 DETECTIONS = "detections"
-_ADAPTERS = {"num_train_epochs": "min_steps", "max_steps": "min_steps", "per_device_train_batch_size": "batch_words"}
+_ADAPTERS = {
+    "num_train_epochs": "min_steps",
+    "max_steps": "min_steps",
+    "per_device_train_batch_size": "batch_words",
+}
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ PIECES_IN_MEMORY = {"cpu": 2048, "cuda": 16384}
 
 
 class LengthSampler(torch.utils.data.Sampler[int]):
-    """Shuffled batches of similar length. The order depends only on seed and epoch, so resuming repeats it."""
+    """Shuffled batches of similar length. Seed and epoch fix the order, so resuming repeats it."""
 
     def __init__(self, lengths: Sequence[int], batch_size: int, seed: int) -> None:
         self.lengths, self.batch_size, self.seed, self.epoch = lengths, batch_size, seed, 0

@@ -1,0 +1,1 @@
+"""Bulk tagging, ONNX exports and the demo."""

@@ -1,0 +1,92 @@
+"""int8 for ONNX Runtime. Neither scheme lets a post's result depend on its batch.
+
+Weights get 7 bits: on CPUs without VNNI, sums of products of two full 8-bit numbers overflow.
+"""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import onnx
+import onnxruntime
+import torch
+from onnxruntime import quantization
+from torch import Tensor, nn
+
+MIN_WEIGHTS = 64 * 64
+
+
+class Int8Linear(nn.Module):
+    """A linear layer, for export only, that scales each piece's vector by its own largest value.
+
+    ONNX Runtime's dynamic quantisation takes one scale for a whole batch, padding included.
+    """
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        weight = linear.weight.detach().T  # (inputs, outputs)
+        self.scales = nn.Parameter(weight.abs().amax(0).clamp(min=1e-12) / 63, requires_grad=False)
+        self.weight = nn.Buffer((weight / self.scales).round().to(torch.int8).contiguous())
+        self.one, self.zero = nn.Buffer(torch.tensor(1.0)), nn.Buffer(torch.tensor(128, dtype=torch.uint8))
+        self.bias = linear.bias
+
+    def forward(self, values: Tensor) -> Tensor:
+        symbolic: Any = torch.onnx.ops.symbolic
+        scale = values.abs().amax(-1, keepdim=True).clamp(min=1e-12) / 127
+        inputs = (values * scale.reciprocal(), self.one, self.zero)
+        quantized = symbolic("QuantizeLinear", inputs, dtype=torch.uint8, shape=values.shape)
+        product = symbolic(
+            "com.microsoft::MatMulIntegerToFloat",
+            (quantized, self.weight, self.one, self.scales, self.zero),
+            dtype=torch.float32,
+            shape=(*values.shape[:-1], len(self.scales)),
+            version=1,
+        )
+        return product * scale if self.bias is None else product * scale + self.bias
+
+
+def quantize_linear_layers(module: nn.Module, keep: Iterable[str] = ()) -> None:
+    """Swap in `Int8Linear`, except for small layers and under the names in `keep`."""
+    for name, layer in list(module.named_modules()):
+        is_kept = not set(keep).isdisjoint(name.split("."))
+        if isinstance(layer, nn.Linear) and layer.weight.numel() >= MIN_WEIGHTS and not is_kept:
+            module.set_submodule(name, Int8Linear(layer))
+
+
+class _Feed(quantization.CalibrationDataReader):
+    def __init__(self, batches: Iterable[dict[str, Tensor]]) -> None:
+        self.batches: Iterator[dict[str, Tensor]] = iter(batches)
+
+    def get_next(self) -> dict[str, Any] | None:
+        batch = next(self.batches, None)
+        return batch and {name: values.contiguous().numpy() for name, values in batch.items()}
+
+
+def quantize_convolutions(path: Path, batches: Iterable[dict[str, Tensor]]) -> None:
+    """Give a graph's convolutional trunk fixed int8 scales, from the ranges that `batches` produce."""
+    with tempfile.TemporaryDirectory() as folder:
+        # Basic optimisation folds each BatchNorm into its convolution.
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = folded = str(Path(folder, "folded.onnx"))
+        onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+        trunk, maps = [], set()
+        for node in onnx.load(folded).graph.node:
+            if node.op_type == "Conv" or (
+                node.op_type in ("Add", "Relu", "MaxPool") and maps >= set(node.input)
+            ):
+                trunk.append(node.name)
+                maps.update(node.output)
+        quantization.quantize_static(
+            folded,
+            path,
+            _Feed(batches),
+            nodes_to_quantize=trunk,
+            per_channel=True,
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+            weight_type=quantization.QuantType.QInt8,
+            extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.1},
+        )

@@ -1,0 +1,133 @@
+"""`mvpn experiment`: trains and scores a grid of corpora, variants and seeds. It resumes where it stopped."""
+
+import json
+import logging
+import shutil
+from dataclasses import dataclass, fields
+from fnmatch import fnmatch
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..auto import MVPNConfig, load
+from ..corpora.corpus import Corpus
+from ..corpora.options import DataOptions
+from .evaluation import evaluate, load_gold
+from .files import digest, write_atomically
+from .fit import train
+from .recipes import Recipe, make_recipe
+from .run_folder import MARKER
+from .tables import Results, render_tables
+
+logger = logging.getLogger("mvpn")
+
+
+@dataclass
+class Grid:
+    """
+    Attributes:
+        corpora: By name: `data`, and any of `DataOptions`. Paths are relative to the working directory.
+        variants: Names of variants, or a mapping from a row's name to its settings, `variant` among them.
+        settings: Values of the recipe or of `TrainingArguments`, for every run.
+        cross_domain: Pairs of corpora: models trained on the first are also scored on the second.
+        group_by: A column whose values get scores of their own.
+    """
+
+    corpora: dict[str, dict[str, Any]]
+    preset: str = "base"
+    variants: Any = ("full",)
+    seeds: Any = (1, 2, 3)
+    settings: dict[str, Any] | None = None
+    cross_domain: Any = ()
+    split: str = "test"
+    group_by: str | None = None
+    keep_models: bool = True
+
+    @classmethod
+    def read(cls, path: Path) -> "Grid":
+        try:
+            grid = cls(**yaml.safe_load(path.read_text(encoding="utf-8-sig")))
+            if not isinstance(grid.variants, dict):
+                grid.variants = {name: {"variant": name} for name in grid.variants}
+            grid.corpora = {k: {"data": v} if isinstance(v, str) else v for k, v in grid.corpora.items()}
+            grid.seeds = [int(seed) for seed in grid.seeds]
+            if unknown := {name for pair in grid.cross_domain for name in pair} - grid.corpora.keys():
+                raise ValueError(f"cross_domain names {min(unknown)}, which is not among the corpora.")
+            for variant in grid.variants:
+                grid.recipe(variant, 0)
+            for values in grid.corpora.values():
+                DataOptions(**{name: value for name, value in values.items() if name != "data"})
+                values["data"] = str(values["data"])
+        except (ValueError, TypeError, AttributeError, KeyError, yaml.YAMLError) as error:
+            keys = ", ".join(item.name for item in fields(cls))
+            raise ValueError(f"{path}: {error}\nA grid is YAML with these keys: {keys}.") from None
+        return grid
+
+    def recipe(self, variant: str, seed: int) -> Recipe:
+        values = {"preset": self.preset} | (self.settings or {}) | (self.variants[variant] or {})
+        return make_recipe(**{name: _number(value) for name, value in values.items()} | {"seed": seed})
+
+    def corpus(self, name: str) -> Corpus:
+        options = dict(self.corpora[name])
+        return Corpus(options.pop("data"), DataOptions(**options))
+
+
+def _number(value: Any) -> Any:
+    """YAML reads 5e-5 as text."""
+    try:
+        return float(value) if isinstance(value, str) and "e-" in value else value
+    except ValueError:
+        return value
+
+
+def run_grid(path: Path, output_dir: Path, only: str = "*", cache_dir: str | Path | None = None) -> str:
+    """Do the missing runs that match `only`, write `results.md` from all finished runs, and return it."""
+    grid = Grid.read(path)
+    runs = {f"{c}/{v}/seed-{s}": (c, v, s) for s, c, v in product(grid.seeds, grid.corpora, grid.variants)}
+    if not any(fnmatch(name, only) for name in runs):
+        raise ValueError(f"No run matches {only!r}. Runs have names such as {next(iter(runs))}.")
+    for corpus in {corpus for name, (corpus, _, _) in runs.items() if fnmatch(name, only)}:
+        grid.corpus(corpus).choose(grid.split)  # A wrong path should not wait until its turn.
+
+    for name in filter(lambda name: fnmatch(name, only), runs):
+        _run(grid, *runs[name], output_dir / name, cache_dir)
+    results: Results = {}
+    for name, (corpus, variant, _) in runs.items():
+        for target in _targets(grid, corpus):
+            if (file := output_dir / name / f"scores-{target}.json").exists():
+                results.setdefault((corpus, target), {}).setdefault(variant, []).append(
+                    json.loads(file.read_bytes())
+                )
+    tables = render_tables(results)
+    write_atomically(output_dir / "results.md", tables.encode())
+    return tables
+
+
+def _targets(grid: Grid, corpus: str) -> list[str]:
+    return [corpus, *(target for source, target in grid.cross_domain if source == corpus)]
+
+
+def _run(
+    grid: Grid, corpus: str, variant: str, seed: int, folder: Path, cache_dir: str | Path | None
+) -> None:
+    recipe, model, stamp = grid.recipe(variant, seed), folder / "model", folder / "settings.sha256"
+    settings = digest(repr(recipe), grid.corpora[corpus], grid.split)
+    has_model = (model / "config.json").exists() and not (model / MARKER).exists()
+    if (has_model or any(folder.glob("scores-*"))) and stamp.read_text() != settings:
+        raise ValueError(f"{folder} was made with other settings. Delete it, or use another --output-dir.")
+    write_atomically(stamp, settings.encode())
+
+    missing = [target for target in _targets(grid, corpus) if not (folder / f"scores-{target}.json").exists()]
+    if missing and not has_model:
+        logger.info(f"Training {variant} on {corpus} with seed {seed}.")
+        train(grid.corpus(corpus), model, recipe, cache_dir)
+    for target in missing:
+        config = MVPNConfig.from_source(str(model))
+        dataset = load_gold(grid.corpus(target), grid.split, config)
+        report = evaluate(load(model), dataset, compare=target == corpus, group_by=grid.group_by)
+        report |= {"inputs": config.layout.summary(), "run": config.run, "temperature": config.temperature}
+        write_atomically(folder / f"scores-{target}.json", json.dumps(report, indent=1).encode())
+    if not grid.keep_models:
+        shutil.rmtree(model, ignore_errors=True)

@@ -50,7 +50,8 @@ class WordStyle:
         return cls(
             attached="".join(mark for mark in attached if not (clitics and mark == "'")),
             clitics=clitics,
-            characters=bool(words) and all(len(word) == 1 or not word.isalnum() for word in words),
+            characters=bool(words)
+            and all(len(word) == 1 or not any(map(str.isalnum, word)) for word in words),
         )
 
     @cached_property

@@ -53,7 +53,7 @@ def scene_html(picture: Any, result: dict[str, Any]) -> str:
     relevance = result["relevance"]
     notes.append("Relevance: " + ("not scored" if relevance is None else f"{relevance:.2f}"))
     notes += [
-        f"{escape(entity['word'])}: most attention among regions went to region {entity['attended_region'] + 1}"
+        f"{escape(entity['word'])}: most attended region is {entity['attended_region'] + 1}"
         for entity in result["entities"]
         if entity["attended_region"] is not None
     ]

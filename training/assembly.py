@@ -1,19 +1,17 @@
 """Puts a new model and its processor together from pretrained parts."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
 import torch
-import transformers
 from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification, AutoTokenizer
 
 from ..auto import MVPNConfig, MVPNForTokenClassification, MVPNProcessor
 from ..corpora.census import PictureCensus
 from ..inputs.words import WordStyle
 from ..vision.captioners import Captioner
+from ..vision.parts import load_pretrained, naming_failures
 from ..vision.regions import Detector
 from ..vision.relevance import RelevanceScorer
 from .recipes import DETECTIONS, SHARED, Recipe
@@ -39,11 +37,11 @@ def uses_pictures(recipe: Recipe) -> bool:
 
 
 def new_processor(recipe: Recipe, config: MVPNConfig, word_style: WordStyle | None = None) -> MVPNProcessor:
-    with _loading("text encoder", recipe.text_encoder):
+    with naming_failures("text encoder", recipe.text_encoder):
         tokenizer = AutoTokenizer.from_pretrained(recipe.text_encoder)
     caption_tokenizer = None
     if config.caption_config is not None:
-        with _loading("caption encoder", recipe.caption_encoder):
+        with naming_failures("caption encoder", recipe.caption_encoder):
             caption_tokenizer = AutoTokenizer.from_pretrained(recipe.caption_encoder)
     processor = MVPNProcessor(tokenizer, config.layout, caption_tokenizer, *vision_parts(recipe), word_style)
     for part in processor.scenes.parts_in_use().values():
@@ -68,7 +66,7 @@ def new_config(recipe: Recipe, labels: list[str]) -> MVPNConfig:
     values = {name: value for name, value in asdict(recipe).items() if name in MVPNConfig.__annotations__}
     for name, part in parts.items():
         if part is not None:
-            with _loading(*part):
+            with naming_failures(*part):
                 values[name] = AutoConfig.from_pretrained(part[1], trust_remote_code=False)
             values[name].dtype = torch.float32
             if name == "vision_config":
@@ -114,25 +112,8 @@ def assemble(
 
 def _fill(target: Any, role: str, source: str, loader: Any = AutoModel) -> Any:
     """Give `target` the pretrained weights at `source`, and return the model that they came from."""
-    with _loading(role, source):
-        pretrained, report = loader.from_pretrained(source, dtype=torch.float32, output_loading_info=True)
-        if missing := [
-            key for key in report["missing_keys"] if "pooler" not in key and "num_batches" not in key
-        ]:
-            raise ValueError(f"it lacks weights such as {min(missing)}.")
+    with naming_failures(role, source):
+        pretrained = load_pretrained(loader, source)
     weights = pretrained.base_model.state_dict()
     target.load_state_dict({name: weights[name] for name in target.state_dict()})
     return pretrained
-
-
-@contextmanager
-def _loading(role: str, source: str) -> Iterator[None]:
-    """Name the part in errors, and keep transformers' report on unused pretraining heads off the screen."""
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        raise OSError(f"Cannot load the {role} {source}: {str(error).strip().splitlines()[0]}") from error
-    finally:
-        transformers.logging.set_verbosity(verbosity)

@@ -29,7 +29,6 @@ logger = logging.getLogger("mvpn")
 
 MAX_EPOCHS_FOR_FLOOR = 30
 EVALUATIONS_FOR_FLOOR = 6
-RATES = ("prompt_learning_rate", "head_learning_rate", "crf_learning_rate", "layer_decay")
 
 
 def train(
@@ -75,9 +74,8 @@ def train(
 
     if args.process_index == 0:
         folder.begin(run, resumed)
-    rates = {name: getattr(recipe, name) for name in RATES}
     trainer = MVPNTrainer(
-        model, args, processor, rates, train_dataset=train_rows, eval_dataset=validation_rows
+        model, args, processor, recipe.tuning(), train_dataset=train_rows, eval_dataset=validation_rows
     )
     if resumed:
         logger.info(f"Resuming from {resumed}.")
@@ -189,7 +187,7 @@ def _record(corpus: Corpus, recipe: Recipe, args: TrainingArguments, posts: int)
     """What the model card says of the run. It holds no local path."""
     base = recipe.start_from or recipe.text_encoder
     names = ("num_train_epochs", "per_device_train_batch_size", "learning_rate", "weight_decay", "seed")
-    settings = {name: getattr(args, name) for name in names} | {name: getattr(recipe, name) for name in RATES}
+    settings = {name: getattr(args, name) for name in names} | recipe.tuning()
     if args.max_steps > 0:
         settings["max_steps"] = args.max_steps
         del settings["num_train_epochs"]

@@ -63,6 +63,11 @@ class Recipe:
         }
     )
 
+    def tuning(self) -> dict[str, float]:
+        """The arguments of `model.parameter_groups` that `TrainingArguments` lacks."""
+        names = ("prompt_learning_rate", "head_learning_rate", "crf_learning_rate", "layer_decay")
+        return {name: getattr(self, name) for name in names}
+
     def changed(self, **values: Any) -> "Recipe":
         """A copy with other values, of the recipe's own fields or of `TrainingArguments`."""
         own = {item.name for item in fields(self)} & values.keys()

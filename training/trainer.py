@@ -77,11 +77,13 @@ class MVPNTrainer(Trainer):
 
     def training_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> torch.Tensor:
         is_large = inputs["input_ids"].numel() > PIECES_IN_MEMORY.get(self.args.device.type, 16384)
-        encoder = self.model.fusion.encoder
-        if not self.args.gradient_checkpointing and is_large != encoder.is_gradient_checkpointing:
-            for layer in encoder.encoder.layer:
-                layer.gradient_checkpointing = is_large
-                layer._gradient_checkpointing_func = _recompute
+        if is_large and not self.model.is_activation_checkpointing:
+            self.model.activation_checkpointing_enable()
+            try:
+                return super().training_step(model, inputs, *args, **kwargs)
+            finally:
+                self.model.activation_checkpointing_disable()
+                self.model.disable_input_require_grads()
         return super().training_step(model, inputs, *args, **kwargs)
 
     def scores(self, logits: Any, labels: Any) -> dict[str, Any]:
@@ -120,7 +122,3 @@ class MVPNTrainer(Trainer):
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
         """Checkpoints hold optimiser state, and stay local."""
-
-
-def _recompute(function: Any, *args: Any) -> Any:
-    return torch.utils.checkpoint.checkpoint(function, *args, use_reentrant=False)

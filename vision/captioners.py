@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from ..inputs.posts import chunks
-from .parts import Part
+from .parts import Part, load_pretrained
 from .pictures import Picture
 from .regions import Detection
 
@@ -26,9 +26,8 @@ class Captioner(Part):
     max_new_tokens: int = 20
 
     def load(self, source: str, revision: str | None) -> tuple[Any, ...]:
-        options = {"revision": revision, "trust_remote_code": False}
-        model = AutoModelForImageTextToText.from_pretrained(source, dtype=torch.float32, **options)
-        return model, AutoProcessor.from_pretrained(source, **options)
+        model = load_pretrained(AutoModelForImageTextToText, source, revision)
+        return model, AutoProcessor.from_pretrained(source, revision=revision, trust_remote_code=False)
 
     @torch.no_grad()
     def __call__(self, pictures: Sequence[Picture]) -> dict[Picture, str]:

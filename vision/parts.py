@@ -2,16 +2,42 @@
 
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
+import transformers
 from huggingface_hub import HfApi, snapshot_download
 
 logger = logging.getLogger("mvpn")
 
 BUNDLE_FOLDER = "parts"
+
+
+def load_pretrained(loader: Any, source: str, revision: str | None = None) -> Any:
+    """A stock model in fp32. Missing weights are an error; unused ones go unreported."""
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        options = {"revision": revision, "dtype": torch.float32, "trust_remote_code": False}
+        model, report = loader.from_pretrained(source, output_loading_info=True, **options)
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+    if missing := [key for key in report["missing_keys"] if "pooler" not in key and "num_batches" not in key]:
+        raise ValueError(f"it lacks weights such as {min(missing)}.")
+    return model
+
+
+@contextmanager
+def naming_failures(role: str, source: str, remedy: str = "") -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError, ImportError) as error:
+        cause = str(error).strip().split("\n")[0]
+        raise OSError(f"Cannot load the {role} {source}: {cause}\n{remedy}".strip()) from error
 
 
 @dataclass
@@ -64,13 +90,13 @@ class Part:
 
     def loaded(self) -> tuple[Any, ...]:
         if self._loaded is None:
-            try:
-                # Loading must not move the random state of a training run, or make inference-only weights.
-                with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
-                    network, *rest = self.load(self.source(), self.revision)
-            except (OSError, ValueError, RuntimeError, ImportError) as error:
-                cause = str(error).strip().split("\n")[0]
-                raise OSError(f"Cannot load the {self.role} {self.id}: {cause}\n{self.remedy}") from error
+            # Loading must not move the random state of a training run, or make inference-only weights.
+            with (
+                naming_failures(self.role, self.id, self.remedy),
+                torch.random.fork_rng([]),
+                torch.inference_mode(False),
+            ):
+                network, *rest = self.load(self.source(), self.revision)
             self._loaded, self._placed = (network.eval().requires_grad_(False), *rest), None
         if self._placed != self.device:
             with torch.inference_mode(False):

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModelForObjectDetection
 
 from ..inputs.posts import chunks
-from .parts import Part
+from .parts import Part, load_pretrained
 from .pictures import Picture, pixel_batch
 
 # These share DETR's preprocessing and its softmax with a last "no object" class.
@@ -57,7 +57,7 @@ class Detector(Part):
         config = AutoConfig.from_pretrained(source, revision=revision, trust_remote_code=False)
         if config.model_type not in DETECTORS:
             raise ValueError(f"its type is {config.model_type}, and not one of {', '.join(DETECTORS)}.")
-        model = AutoModelForObjectDetection.from_pretrained(source, revision=revision, dtype=torch.float32)
+        model = load_pretrained(AutoModelForObjectDetection, source, revision)
         return DetectorNetwork(model), model.config
 
     def shape(self, picture: Picture) -> tuple[int, int]:

@@ -1,0 +1,87 @@
+import os
+
+import pytest
+import tiny
+import torch
+
+import mvpn
+from mvpn.cli import main
+from mvpn.training.assembly import assemble
+from mvpn.training.recipes import make_recipe
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_caches(tmp_path_factory):
+    os.environ["MVPN_CACHE"] = str(tmp_path_factory.mktemp("features"))
+    os.environ["HF_MODULES_CACHE"] = str(tmp_path_factory.mktemp("modules"))
+    os.environ.pop("MVPN_DEBUG", None)
+
+
+@pytest.fixture(scope="session")
+def parts_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("parts")
+
+
+@pytest.fixture(scope="session")
+def parts(parts_folder):
+    return tiny.write_parts(parts_folder)
+
+
+@pytest.fixture(scope="session")
+def heavy_parts(parts, parts_folder):
+    return parts | {"captioner": str(parts_folder / "blip"), "clip": str(parts_folder / "clip")}
+
+
+@pytest.fixture(scope="session")
+def build(parts):
+    """Makes an untrained tagger whose every weight matters to its output."""
+
+    def build(preset="lite", variant="full", **values):
+        torch.manual_seed(0)
+        model, processor = assemble(make_recipe(preset, variant, **parts | values), tiny.LABELS)
+        for weight in model.parameters():
+            if weight.requires_grad or weight is model.get_input_embeddings().weight:
+                weight.data += 0.2 * torch.randn_like(weight)
+        return mvpn.MVPNPipeline(model, processor=processor, device="cpu")
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    return tiny.write_corpus(tmp_path_factory.mktemp("data") / "colours")
+
+
+@pytest.fixture(scope="session")
+def training_flags(parts):
+    quick = {"num_train_epochs": 8, "per_device_train_batch_size": 8, "learning_rate": 3e-3}
+    return [
+        "--preset=lite",
+        *tiny.flags(parts | quick | {"prompt_learning_rate": 1e-2, "head_learning_rate": 1e-2}),
+    ]
+
+
+@pytest.fixture(scope="session")
+def trained(corpus, training_flags, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    assert main(["train", str(corpus), f"--output-dir={folder}", *training_flags]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tagger(trained):
+    return mvpn.load(trained, device="cpu")
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command, checks its exit status, and returns its output or, if it failed, its message."""
+
+    def cli(*arguments, status=0):
+        capsys.readouterr()
+        found = main(list(map(str, arguments)))
+        cli.captured = capsys.readouterr()
+        assert found == status, cli.captured.err
+        return cli.captured.err if status else cli.captured.out
+
+    return cli

@@ -1,0 +1,130 @@
+"""Words, offsets and windows, through the pipeline where they show."""
+
+import random
+
+import pytest
+from datasets import Dataset
+from tiny import bert_tokenizer, picture
+
+from mvpn.inputs.pieces import encode_words
+from mvpn.inputs.posts import MAX_CHARACTERS, as_post
+from mvpn.inputs.tags import repair, spans_of, tags_of
+from mvpn.inputs.words import WordStyle
+
+ODD = [
+    "Ana",
+    " ",
+    "\n",
+    "#",
+    "@Bo",
+    "'s",
+    "北京",
+    "👩‍👩‍👧",
+    "\ufe0f",
+    "\xad",
+    "e\u0301",
+    "https://t.co/x",
+    ".",
+    "\ud83d",
+    "[SEP]",
+]
+
+
+def words(style, text):
+    return [text[start:end] for start, end in style.split(text)]
+
+
+def test_style_is_learnt_from_the_training_tokens():
+    text = "@bo's #tag, see https://t.co/a1. 5-2 北京👍🏽!"
+    apart = WordStyle.learn([["@", "bo", "#", "tag", "5", "-", "2", "'", "s"]])
+    together = WordStyle.learn([["@bo", "'s", "#tag", ",", "5-2"]])
+    tail = ["北", "京", "👍🏽", "!"]
+    assert words(apart, text) == [
+        *["@", "bo", "'", "s", "#", "tag", ",", "see", "https://t.co/a1", ".", "5", "-", "2"],
+        *tail,
+    ]
+    assert words(together, text) == [*["@bo", "'s", "#tag", ",", "see", "https://t.co/a1", ".", "5-2"], *tail]
+    assert words(WordStyle.learn([list("北京2008年")]), "高12 cm") == list("高12cm")
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_offsets_index_the_callers_text(build, seed):
+    generator = random.Random(seed)
+    texts = ["".join(generator.choices(ODD, k=generator.randrange(30))) for _ in range(8)]
+    tagger = build(variant="bert-crf", window=16)
+    results = tagger(texts)
+    assert any(results)
+    for text, entities in zip(texts, results, strict=True):
+        assert "".join("".join(words(WordStyle(), text)).split()) == "".join(text.split())
+        for entity in entities:
+            assert entity["word"] == text[entity["start"] : entity["end"]]
+            assert type(entity["score"]) is float and 0 <= entity["score"] <= 1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_windows_give_each_word_its_own_first_piece(seed):
+    generator, tokenizer = random.Random(seed), bert_tokenizer()
+    text = generator.choices(["Ana", "saw", "xyzzy", "q", "\xad"], k=generator.randrange(200))
+    (row,) = encode_words(tokenizer, [text], window := generator.randrange(8, 40))
+    first = [
+        (tokenizer(word, add_special_tokens=False)["input_ids"] or [tokenizer.unk_token_id])[0]
+        for word in text
+    ]
+    assert [row["input_ids"][start] for start in row["word_starts"]] == first
+    assert set(row["input_ids"][::window]) == {tokenizer.cls_token_id}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_spans_and_tags_are_inverse(seed):
+    tags = random.Random(seed).choices(["O", "B-A", "I-A", "B-B", "I-B"], k=30)
+    assert tags_of(spans_of(tags), 30) == repair(tags)
+
+
+def test_work_is_linear_in_text_length(build):
+    processor = build(window=32).processor
+    short, long = (
+        len(processor.text_rows([as_post("we saw Ana " * n)])[0]["input_ids"]) for n in (200, 2000)
+    )
+    assert long <= 10.2 * short
+
+
+def test_what_counts_as_a_batch(tagger):
+    post = {"text": "we saw Ana", "image": picture()}
+    (entity,) = tagger(post)
+    assert (entity["entity_group"], entity["word"], entity["start"]) == ("PER", "Ana", 7)
+    assert tagger([post]) == list(tagger(item for item in [post])) == [[entity]]
+    assert tagger({"tokens": ["we", "saw", "Ana"], "image": picture()}) == [entity]
+    assert tagger(Dataset.from_list([post]))[0][0]["word"] == "Ana"
+    assert tagger([]) == tagger("") == tagger(" \n") == tagger({"tokens": []}) == []
+    posts = ["", post, "Bo", {"tokens": ["\xad"]}]
+    assert tagger(posts) == [[pytest.approx(entity, abs=1e-5) for entity in tagger(item)] for item in posts]
+
+
+@pytest.mark.parametrize(
+    ("post", "message"),
+    [
+        ("x" * (MAX_CHARACTERS + 1), "limit is 200,000"),
+        ({"image": "a.jpg"}, "needs 'text' or 'tokens'"),
+        ({"text": "a", "images": "a.jpg"}, "goes under 'image'"),
+        ({"tokens": "a b"}, "list of strings"),
+        ({"text": "a", "relevance": 7}, "from 0 to 1"),
+        ({"text": "a", "regions": [{"box": [5, 5, 1, 1]}]}, "x0 < x1"),
+        (None, "not NoneType"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_bad_posts_are_refused(tagger, post, message):
+    with pytest.raises(ValueError, match=message):
+        tagger(post)
+
+
+def test_evidence(tagger):
+    regions = [{"box": [0, 0, 30, 30], "caption": "a dog"}, {"box": [9, 9, 60, 40], "caption": "a person"}]
+    result = tagger({"text": "we saw Ana", "image": picture(), "regions": regions}, explain=True)
+    (entity,) = result["entities"]
+    shares = entity["attention"]["regions"]
+    assert len(shares) == 2 and shares[entity["attended_region"]] == max(shares)
+    assert result["regions"] == regions and result["caption"].startswith("a photo")
+    assert result["entities_without_picture"] == tagger("we saw Ana")
+    assert [sum(slot) for layer in result["gates"] for slot in layer] == pytest.approx([1] * 6)
+    assert tagger("we saw Ana", explain=True).keys() == result.keys()

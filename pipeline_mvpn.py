@@ -13,6 +13,7 @@ from .inputs.padding import Row, batches_by_length, collate_rows
 from .inputs.posts import Post, as_post, chunks, without_picture
 from .inputs.tags import Span
 from .inputs.words import Offsets
+from .processing_mvpn import MVPNProcessor
 from .vision.pictures import PictureError, identity
 from .vision.scenes import description
 
@@ -110,7 +111,7 @@ class MVPNPipeline(Pipeline):
         self, posts: Sequence[Post], batch_size: int | None = None, strict: bool = True, explain: bool = False
     ) -> list[Tagged]:
         """Tag checked posts. Unless `strict`, a bad picture is noted in the result and is no error."""
-        processor = self.processor.to(self.model.device)
+        processor: MVPNProcessor = self.processor.to(self.model.device)
         # Posts that share a picture go together, so that it is read, searched and encoded once.
         groups: dict[Hashable, list[int]] = {}
         for index, post in enumerate(posts):
@@ -125,9 +126,11 @@ class MVPNPipeline(Pipeline):
         return [
             Tagged(
                 *processor.words(post),
-                scene={name: row[name] for name in ("caption", "regions", "relevance")},
-                picture_error=row["picture_error"],
-                **decoded,
+                decoded["spans"],
+                {name: row[name] for name in ("caption", "regions", "relevance")},
+                row["picture_error"],
+                decoded.get("gates"),
+                decoded.get("slot_attention"),
             )
             for post, row, decoded in zip(
                 posts, rows, self.decode_rows(rows, batch_size, explain), strict=True

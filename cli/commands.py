@@ -42,7 +42,7 @@ def _tagger(args: Namespace) -> Any:
 
 
 def _print_json(value: Any) -> None:
-    print(json.dumps(value, ensure_ascii=False, indent=2).encode(errors="backslashreplace").decode())
+    print(json.dumps(value, ensure_ascii=False, indent=2))
 
 
 def quickstart(args: Namespace) -> None:

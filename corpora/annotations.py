@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
@@ -57,11 +58,11 @@ def _parse_span(value: Any) -> tuple[Span, str | None]:
             return Span(name, start, end), mention
         case dict():
             keys = ("label", "labels", "type", "entity_group", "entity", "tag")
-            name = next((value[key] for key in keys if value.get(key)), None)
-            name = name[0] if isinstance(name, list) and len(name) == 1 else name
-            edges = [value.get(edge, value.get(f"{edge}_offset")) for edge in ("start", "end")]
-            if isinstance(name, str) and all(isinstance(edge, int) for edge in edges):
-                return Span(name, *edges), value.get("text", value.get("word"))
+            label = next((value[key] for key in keys if value.get(key)), None)
+            label = label[0] if isinstance(label, list) and len(label) == 1 else label
+            edges: list[Any] = [value.get(edge, value.get(f"{edge}_offset")) for edge in ("start", "end")]
+            if isinstance(label, str) and all(isinstance(edge, int) for edge in edges):
+                return Span(label, *edges), value.get("text", value.get("word"))
     raise ValueError(f'A span has a start, an end and one label, as in [0, 6, "PER"]; got {str(value)[:80]}.')
 
 
@@ -74,6 +75,8 @@ def words_and_tags(
         covered, problem = text[span.start : span.end], None
         if span.start < 0 or span.end > len(text) or not covered.strip():
             problem = f"covers no word of a text of {len(text)} characters"
+        elif any(map(unicodedata.combining, text[span.start] + text[span.end : span.end + 1])):
+            problem = "cuts an accent from its letter"
         elif mention is not None and mention.strip() != covered.strip():
             problem = f"should cover {mention!r} but covers {covered!r}"
         elif spans and span != spans[-1] and span.start < spans[-1].end:

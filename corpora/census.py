@@ -85,7 +85,8 @@ def entity_types(*datasets: Any) -> set[str]:
 
 def inspect_corpus(corpus: Corpus) -> dict[str, dict[str, Any]]:
     """For each split: posts, entities by CoNLL counting, lengths, pictures, and what other splits share."""
-    report, seen = {}, {}
+    report: dict[str, dict[str, Any]] = {}
+    seen = {}
     for split in corpus.splits:
         dataset = corpus.dataset(split)
         tags = list(dataset["ner_tags"])
@@ -111,7 +112,7 @@ def inspect_corpus(corpus: Corpus) -> dict[str, dict[str, Any]]:
         }
     for first, second in combinations(report, 2):
         shared = {kind: len(seen[first][kind] & seen[second][kind]) for kind in ("texts", "pictures")}
-        report[first]["overlap"][second] = report[second]["overlap"][first] = shared  # type: ignore[index]
+        report[first]["overlap"][second] = report[second]["overlap"][first] = shared
     return report
 
 

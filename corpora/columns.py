@@ -1,5 +1,6 @@
 """Column files, with one word a line, and plain text, with one post a line."""
 
+import csv
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -13,6 +14,8 @@ from .schemes import bio_tag, is_tag
 
 _HEADER = re.compile(r"\ufeff?\s*(?:IMGID|WID) *: *(?!O\s*$|[BI]-)([^\t]*?)\s*", re.IGNORECASE)
 _COMMENT = re.compile(r"-DOCSTART-|# ?[\w.]+ = |# id\s", re.IGNORECASE)
+_QUOTED = re.compile(r'""""\t.*|"([^"]|"")*"(\t"[^"]*")+')
+_MISPLACED_TAG = re.compile(r'(O|[BI]-\S+)[\t ]+\S+|\S+[,;|]"?(O|[BI]-\S+)"?')
 SAMPLE_LINES = 2000
 
 
@@ -21,6 +24,8 @@ def _cells(line: str) -> list[str]:
     line = line.rstrip("\r\n\t ")
     if not line.strip():
         return []
+    if _QUOTED.fullmatch(line):  # As a spreadsheet saves it.
+        return next(csv.reader([line], delimiter="\t"))
     cells = re.split(r" *\t[\t ]*" if "\t" in line.lstrip("\t ") else " +", line.lstrip("\t "))
     # A blank before a lone tag is the word itself.
     return [" ", *cells] if len(cells) == 1 and line[0] in "\t " and is_tag(cells[0]) else cells
@@ -37,6 +42,8 @@ def read_text_file(path: Path, options: DataOptions) -> Iterator[tuple[str, dict
     columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
     tagged = [i for i, column in enumerate(columns) if i and sum(map(is_tag, column)) > len(rows) / 2]
     bare_words = max(map(len, rows), default=1) == 1 and cells.index(rows[-1]) >= len(rows) if rows else False
+    if not tagged and sum(bool(_MISPLACED_TAG.fullmatch(line.strip())) for line in sample) > len(rows) / 2:
+        raise ValueError(f"{path}: A column file has the word first, then a tab or a space, then its tag.")
     if not (has_headers or tagged or bare_words or options.tags_column or options.tag_names):
         lines = numbered_lines(path)
         yield from ((f"{path}:{n}", {"text": line.rstrip("\r\n")}) for n, line in lines if line.strip())

@@ -35,7 +35,7 @@ def stack_rows(rows: Sequence[Mapping[str, Any]]) -> dict[str, torch.Tensor]:
             shape = [max(1, *sizes) for sizes in zip(*(v.shape for v in values.values()), strict=True)]
             batch[name] = torch.full([len(rows), *shape], nothing, dtype=dtype)
             for index, value in values.items():
-                batch[name][(index, *map(slice, value.shape))] = value
+                batch[name][index][tuple(slice(size) for size in value.shape)] = value
     return batch
 
 

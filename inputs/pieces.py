@@ -1,5 +1,6 @@
 """Words and captions as tokenizer pieces, with long texts cut into overlapping windows."""
 
+import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate, chain
 from typing import Any
@@ -10,14 +11,18 @@ MAX_WORD_PIECES = 32
 MAX_CAPTION_PIECES = 48
 
 
+def _normal(text: str) -> str:
+    """One form for accents and blanks. A lone surrogate, as left by a cut emoji, would stop the tokenizer."""
+    return " ".join(unicodedata.normalize("NFC", text.encode(errors="replace").decode()).split())
+
+
 def _encode(tokenizer: Any, texts: Sequence[str], limit: int) -> dict[str, list[int]]:
     """The pieces of each distinct text, as it would be cut in the middle of a sentence."""
     distinct = list(dict.fromkeys(texts))
     if not distinct:
         return {}
     encoded = tokenizer(
-        # A lone surrogate, as left by a cut emoji, is not text that a tokenizer accepts.
-        [" " + text.encode(errors="replace").decode() for text in distinct],
+        [f" {_normal(text)}" for text in distinct],
         add_special_tokens=False,
         split_special_tokens=True,  # A user's "[SEP]" or "<pad>" stays text.
         truncation=True,

@@ -24,7 +24,7 @@ class Prompts(NamedTuple):
 
 
 def prompted_attention(
-    module: nn.Module,
+    module: Any,
     query: Tensor,
     key: Tensor,
     value: Tensor,
@@ -37,7 +37,7 @@ def prompted_attention(
     """Attention over (batch, heads, pieces, head width), with the layer's prompts before the text's keys."""
     if visual_prompts is not None:
         assert attention_mask is not None
-        both = visual_prompts.keys_values[module.layer_idx].to(key.dtype)  # type: ignore[call-overload]
+        both = visual_prompts.keys_values[module.layer_idx].to(key.dtype)
         # (batch, prompts, 2 * width) -> (2, batch, heads, prompts, head width): each head sees each prompt.
         both = both.unflatten(2, (2, key.shape[1], key.shape[3])).permute(2, 0, 3, 1, 4)
         key, value = torch.cat([both[0], key], dim=2), torch.cat([both[1], value], dim=2)

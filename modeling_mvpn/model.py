@@ -151,7 +151,8 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
 
     def blanks(self, *leading: int, device: Any) -> dict[str, Tensor]:
         """Masked features whose first axes have the sizes `leading`."""
-        blanks, mask = {}, torch.zeros(leading, dtype=torch.bool, device=device)
+        blanks: dict[str, Tensor] = {}
+        mask = torch.zeros(leading, dtype=torch.bool, device=device)
         if self.config.layout.pixels:
             channels = sum(self.config.vision_config.hidden_sizes)
             blanks |= {

@@ -72,7 +72,8 @@ def quantize_convolutions(path: Path, batches: Iterable[dict[str, Tensor]]) -> N
         options.optimized_model_filepath = folded = str(Path(folder, "folded.onnx"))
         onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
-        trunk, maps = [], set()
+        trunk = []
+        maps: set[str] = set()
         for node in onnx.load(folded).graph.node:
             if node.op_type == "Conv" or (
                 node.op_type in ("Add", "Relu", "MaxPool") and maps >= set(node.input)

@@ -92,6 +92,6 @@ def load_export(
         source = snapshot_download(source, allow_patterns=["*onnx/*", f"*{CLASSIFIER_FILE}"], **hub_options)
     folder = Path(source, subfolder).absolute()
     if detector := processor.scenes.parts_in_use().get("detector"):
-        settings = asdict(detector) | {"id": str(graph_path(folder, "detector")), "bundled": False}
+        settings: Any = asdict(detector) | {"id": str(graph_path(folder, "detector")), "bundled": False}
         processor.scenes.detector = ExportedDetector(**settings)
     return MVPNPipeline(ExportedModel(config, folder), processor=processor, device="cpu")

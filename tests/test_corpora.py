@@ -41,6 +41,7 @@ def table(cell, delimiter=",", header=("tokens", "ner_tags")):
 FILES = {
     "tabs.txt": columns(),
     "spaces.conll": columns("{}  {}", header=""),
+    "sheet.tsv": columns(header="").replace('"', '""""'),
     "weibo.txt": columns(header="WID:{}\n"),
     "conll2003.txt": "-DOCSTART- -X- -X- O\n\n" + columns("{} NN B-NP {}", header=""),
     "two_tags.tsv": columns("{}\t{}\tO", header="# id = {}\n"),
@@ -176,6 +177,7 @@ def test_a_span_inside_a_word_cuts_it(tmp_path):
         ("a.txt", "a\tB-PER\n\nb\tB-Per\n", "a.txt:3: .*--label-map Per=PER"),
         ("a.txt", "a\tO\né\tO\n".encode("latin-1"), "a.txt:2: .*not UTF-8"),
         ("a.txt", "a\tO\n".encode("utf-16"), "a.txt:1: .*not UTF-8"),
+        ("a.txt", "a,O\nb,B-X\n", "the word first, then a tab"),
         ("a.txt", "", "no posts"),
         ("a.jsonl", json.dumps(ROWS[0]) + '\n{"tokens": [\n', "a.jsonl:2: .*not valid JSON"),
         ("a.jsonl", '{"tokens": ["a"], "ner_tags": []}', "a.jsonl:1: There are 1 tokens but 0 tags"),

@@ -38,12 +38,8 @@ def test_style_is_learnt_from_the_training_tokens():
     text = "@bo's #tag, see https://t.co/a1. 5-2 北京👍🏽!"
     apart = WordStyle.learn([["@", "bo", "#", "tag", "5", "-", "2", "'", "s"]])
     together = WordStyle.learn([["@bo", "'s", "#tag", ",", "5-2"]])
-    tail = ["北", "京", "👍🏽", "!"]
-    assert words(apart, text) == [
-        *["@", "bo", "'", "s", "#", "tag", ",", "see", "https://t.co/a1", ".", "5", "-", "2"],
-        *tail,
-    ]
-    assert words(together, text) == [*["@bo", "'s", "#tag", ",", "see", "https://t.co/a1", ".", "5-2"], *tail]
+    assert " ".join(words(apart, text)) == "@ bo ' s # tag , see https://t.co/a1 . 5 - 2 北 京 👍🏽 !"
+    assert " ".join(words(together, text)) == "@bo 's #tag , see https://t.co/a1 . 5-2 北 京 👍🏽 !"
     assert words(WordStyle.learn([list("北京2008年")]), "高12 cm") == list("高12cm")
 
 
@@ -78,6 +74,12 @@ def test_windows_give_each_word_its_own_first_piece(seed):
 def test_spans_and_tags_are_inverse(seed):
     tags = random.Random(seed).choices(["O", "B-A", "I-A", "B-B", "I-B"], k=30)
     assert tags_of(spans_of(tags), 30) == repair(tags)
+
+
+def test_accents_and_blanks_have_one_form(build, parts_folder):
+    processor = build(text_encoder=str(parts_folder / "roberta")).processor
+    typed, other = processor("José is", caption="a dog"), processor("Jose\u0301\xa0is ", caption="a\xa0dog ")
+    assert all(typed[name].equal(other[name]) for name in typed)
 
 
 def test_work_is_linear_in_text_length(build):

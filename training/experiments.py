@@ -66,8 +66,8 @@ class Grid:
         return grid
 
     def recipe(self, variant: str, seed: int) -> Recipe:
-        values = {"preset": self.preset} | (self.settings or {}) | (self.variants[variant] or {})
-        return make_recipe(**{name: _number(value) for name, value in values.items()} | {"seed": seed})
+        values: Any = {"preset": self.preset} | (self.settings or {}) | (self.variants[variant] or {})
+        return make_recipe(**{name: _number(value) for name, value in (values | {"seed": seed}).items()})
 
     def corpus(self, name: str) -> Corpus:
         options = dict(self.corpora[name])

@@ -70,7 +70,7 @@ def quickstart(output_dir: Path, overwrite: bool = False, **settings: Any) -> No
         for photo in PHOTOS.values():
             shutil.copy(photos / photo, data)
         print("Training the lite preset on a toy sample: made-up sentences and three photos.", flush=True)
-        values = {"min_steps": 80, "per_device_train_batch_size": 12, "data_credit": CREDIT} | settings
+        values: Any = {"min_steps": 80, "per_device_train_batch_size": 12, "data_credit": CREDIT} | settings
         train(
             Corpus(data),
             output_dir,

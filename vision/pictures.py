@@ -58,7 +58,9 @@ def unwrap(source: Any) -> Any:
 def identity(source: Any) -> Hashable:
     """Equal for two sources that are certainly the same picture."""
     source = unwrap(source)
-    return source if isinstance(source, str | bytes | os.PathLike | None) else id(source)
+    if isinstance(source, os.PathLike):
+        return os.fspath(source)
+    return source if isinstance(source, str | bytes | None) else id(source)
 
 
 @contextmanager

@@ -116,7 +116,7 @@ class SceneReader:
             post["regions"] = [{"box": item.box, "caption": None, "image": None} for item in found]
 
         # Each caption to write: who holds it, the picture, and the box in it if there is one.
-        wanted = [(post, post["image"], None) for post in pictured if layout.global_caption]
+        wanted: list[Any] = [(post, post["image"], None) for post in pictured if layout.global_caption]
         for post in posts if layout.dense_captions else []:
             for region in post["regions"] or []:
                 if region["image"] is not None:

@@ -8,7 +8,7 @@ from ..inputs.layout import Layout
 from ..inputs.posts import Post
 from .pictures import Picture, pixel_batch
 
-WHOLE = (0.0, 0.0, 1.0, 1.0)
+WHOLE: tuple[float, ...] = (0.0, 0.0, 1.0, 1.0)
 
 
 def backbone_inputs(posts: Sequence[Post], layout: Layout) -> dict[str, torch.Tensor]:
@@ -25,7 +25,7 @@ def backbone_inputs(posts: Sequence[Post], layout: Layout) -> dict[str, torch.Te
                     key = (picture, tuple(holder["box"]))
                     view = crops[key] = crops.get(key) or picture.crop(holder["box"])
                 else:
-                    view, box = picture, tuple(picture.fractions(holder["box"]))  # type: ignore[assignment]
+                    view, box = picture, tuple(picture.fractions(holder["box"]))
             if view is not None:
                 boxes = views.setdefault(view, [])
                 if box not in boxes:

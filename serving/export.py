@@ -27,6 +27,10 @@ from .runtime import CLASSIFIER_FILE, graph_path
 logger = logging.getLogger("mvpn")
 
 CALIBRATION_PICTURES = 48
+SAMPLE_POST = {
+    "text": "Mickey is home after a week in Lisbon. Ada Lovelace joins the Royal Society! #news @bbc 2024",
+    "caption": "a photo of two people and a dog",
+}
 SAMPLE_PHOTOS = (
     "astronaut.png",
     "chelsea.png",
@@ -78,7 +82,7 @@ def export_model(
         folder = Path(scratch)
         processor.save_pretrained(folder)
         if int8:
-            quantize_linear_layers(model, keep=["classifier", "gate", "aggregation"])
+            quantize_linear_layers(model, ["classifier", "gate", "aggregation"], processor(SAMPLE_POST))
         _export_text(model, folder)
         if config.use_pixels:
             size, boxes = (config.image_size,) * 2, torch.tensor([[WHOLE] * 3] * 2)

@@ -92,6 +92,8 @@ class MVPNPipeline(Pipeline):
         with `explain=True`, a dict of the entities and the evidence.
         """
         explain = (self._forward_params | self._sanitize_parameters(**kwargs)[1]).get("explain", False)
+        if hasattr(inputs, "columns"):  # Looping over a pandas table would give its column names.
+            inputs = inputs.astype(object).where(inputs.notna(), None).to_dict("records")
         single = isinstance(inputs, str | bytes | Mapping) or (
             not hasattr(inputs, "__getitem__") and not isinstance(inputs, Iterable)
         )

@@ -15,6 +15,12 @@ from .upload import upload_model
 
 logger = logging.getLogger("mvpn")
 
+# The stock Trainer and `hf upload` send a whole folder, less what its .gitignore names.
+PRIVATE_FILES = (
+    *("training_args.bin", "trainer_state.json", "*.pt", "*.pth", "checkpoint-*", "runs", "*.log"),
+    *("*.jsonl", "*.csv", "*.tsv", "*.parquet", "*.arrow"),
+)
+
 
 class RepositoryMixin:
     """Goes before `PreTrainedModel` in the bases of `MVPNForTokenClassification`."""
@@ -109,6 +115,8 @@ class RepositoryMixin:
 def write_repository(directory: Path, config: Any) -> None:
     """Write the code and the card, and point `config` at that code."""
     write_code(directory)
+    if not (directory / ".gitignore").exists():
+        (directory / ".gitignore").write_text("".join(f"/{pattern}\n" for pattern in PRIVATE_FILES))
     config.auto_map = MODEL_AUTO_MAP | PROCESSOR_AUTO_MAP
     config.custom_pipelines = copy.deepcopy(PIPELINES)
     (directory / "README.md").write_text(render_card(config), encoding="utf-8")

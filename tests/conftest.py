@@ -1,8 +1,11 @@
 import os
 
+import huggingface_hub
 import pytest
 import tiny
 import torch
+from mock_hub import MockHub
+from transformers.utils.hub import hf_api
 
 import mvpn
 from mvpn.cli import main
@@ -85,3 +88,26 @@ def cli(capsys):
         return cli.captured.err if status else cli.captured.out
 
     return cli
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    with MockHub() as server:
+        for shared_client in (huggingface_hub.hf_api.api, hf_api()):
+            monkeypatch.setattr(shared_client, "endpoint", server.url)
+        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", server.url)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "home/hub"))
+        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        values = {
+            "HF_ENDPOINT": server.url,
+            "HF_TOKEN": "hf_test",
+            "HF_HUB_OFFLINE": "0",
+            "NO_PROXY": "127.0.0.1",
+        }
+        for name, value in (values | {"HF_HOME": str(tmp_path / "home")}).items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_XET", True)
+        yield server
+        server.shutdown()

@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 import threading
+from fnmatch import fnmatch
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlparse
 
@@ -42,8 +43,15 @@ class Handler(BaseHTTPRequestHandler):
             hub.repos.setdefault(repo, {})
             self.reply({"url": f"{hub.url}/{'spaces/' if request.get('type') == 'space' else ''}{repo}"})
         elif "/preupload/" in self.path:
+            request = json.loads(body)
+            patterns = request.get("gitIgnore", "").split()
             files = [
-                file | {"uploadMode": "regular", "shouldIgnore": False} for file in json.loads(body)["files"]
+                file
+                | {
+                    "uploadMode": "regular",
+                    "shouldIgnore": any(fnmatch(f"/{file['path']}", p) for p in patterns),
+                }
+                for file in request["files"]
             ]
             self.reply({"files": files})
         elif found := re.match(r"/api/\w+/(.+)/commit/", self.path):

@@ -60,6 +60,11 @@ def test_an_export_holds_no_local_path_and_no_borrowed_scores(int8):
         mvpn.MVPNForTokenClassification.from_pretrained(int8)
 
 
+def test_an_export_loads_from_the_hub(cli, hub, int8):
+    cli("push", int8, "user/export")
+    assert mvpn.load("user/export")(POSTS) == mvpn.load(int8)(POSTS)
+
+
 def test_an_export_never_replaces_a_model(cli, trained):
     assert "folder of its own" in cli("export", trained, "--output-dir", trained, "--overwrite", status=1)
 

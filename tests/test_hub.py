@@ -11,7 +11,6 @@ import huggingface_hub
 import pytest
 import torch
 import transformers as tf
-from mock_hub import MockHub
 from tiny import picture, read_rows, write_rows
 
 import mvpn
@@ -19,27 +18,6 @@ from mvpn.hub.card import render_card
 from mvpn.training.trainer import MVPNTrainer
 
 HERE = Path(__file__).parent
-
-
-@pytest.fixture
-def hub(monkeypatch, tmp_path):
-    with MockHub() as server:
-        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", server.url)
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "home/hub"))
-        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", server.url)
-        values = {
-            "HF_ENDPOINT": server.url,
-            "HF_TOKEN": "hf_test",
-            "HF_HUB_OFFLINE": "0",
-            "NO_PROXY": "127.0.0.1",
-        }
-        for name, value in (values | {"HF_HOME": str(tmp_path / "home")}).items():
-            monkeypatch.setenv(name, value)
-        yield server
-        server.shutdown()
 
 
 def test_remote_code_alone_loads_tags_fine_tunes_and_serves(cli, hub, trained, tagger, corpus, tmp_path):
@@ -72,11 +50,12 @@ def test_remote_code_alone_loads_tags_fine_tunes_and_serves(cli, hub, trained, t
     assert [[entity["word"] for entity in found] for found in results["endpoint"]] == [["Ana"]] * 2
 
 
-def test_nothing_private_goes_up(hub, trained, tagger, tmp_path):
+@pytest.mark.parametrize("kind", [MVPNTrainer, tf.Trainer])
+def test_nothing_private_goes_up(hub, trained, tagger, tmp_path, kind):
     folder = shutil.copytree(trained, tmp_path / "run")
     (folder / "train.jsonl").write_text("private")
     args = tf.TrainingArguments(folder, push_to_hub=True, hub_model_id="user/model")
-    trainer = MVPNTrainer(tagger.model, args, tagger.processor)
+    trainer = kind(tagger.model, args, processing_class=tagger.processor)
     trainer.push_to_hub()
     files = hub.repos["user/model"]
     assert {

@@ -2,6 +2,7 @@
 
 import random
 
+import pandas as pd
 import pytest
 from datasets import Dataset
 from tiny import bert_tokenizer, picture
@@ -97,6 +98,7 @@ def test_what_counts_as_a_batch(tagger):
     assert tagger([post]) == list(tagger(item for item in [post])) == [[entity]]
     assert tagger({"tokens": ["we", "saw", "Ana"], "image": picture()}) == [entity]
     assert tagger(Dataset.from_list([post]))[0][0]["word"] == "Ana"
+    assert tagger(pd.DataFrame([post, {"text": ""}])) == [[pytest.approx(entity)], []]
     assert tagger([]) == tagger("") == tagger(" \n") == tagger({"tokens": []}) == []
     posts = ["", post, "Bo", {"tokens": ["\xad"]}]
     assert tagger(posts) == [[pytest.approx(entity, abs=1e-5) for entity in tagger(item)] for item in posts]

@@ -58,7 +58,9 @@ class Grid:
             for variant in grid.variants:
                 grid.recipe(variant, 0)
             for values in grid.corpora.values():
-                DataOptions(**{name: value for name, value in values.items() if name != "data"})
+                DataOptions(
+                    **{name: value for name, value in values.items() if name != "data"}
+                ).renamed_types()
                 values["data"] = str(values["data"])
         except (ValueError, TypeError, AttributeError, KeyError, yaml.YAMLError) as error:
             keys = ", ".join(item.name for item in fields(cls))

@@ -102,7 +102,7 @@ def _within_limit(image: Image.Image, name: str) -> Image.Image:
 
 
 def read_picture(source: Any, side: int | None = None) -> Picture:
-    """Decode a path, bytes, a PIL image or an array. A JPEG may be decoded as small as `side` by `side`."""
+    """Decode a path, bytes, a PIL image or an array. A large one may shrink, down to `side` by `side`."""
     if isinstance(source, Picture):
         return source
     with open_image(source) as image:
@@ -111,7 +111,9 @@ def read_picture(source: Any, side: int | None = None) -> Picture:
             image.draft("RGB", (side, side))
         if image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8) and image.format != "TIFF":
             width, height = height, width  # Pillow reports a TIFF's size upright already.
-        return Picture(_to_rgb(ImageOps.exif_transpose(image)), (width, height))
+        upright = _to_rgb(ImageOps.exif_transpose(image))
+        factor = min(upright.size) // (2 * side) if side else 0
+        return Picture(upright.reduce(factor) if factor > 1 else upright, (width, height))
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

@@ -45,7 +45,7 @@ class Recipe:
     prompt_learning_rate: float = option(3e-4, "the rate of the visual layers")
     head_learning_rate: float = option(1e-3, "the rate of the classifier's linear layer")
     crf_learning_rate: float = option(5e-2, "the rate of the CRF")
-    layer_decay: float = option(1.0, "each encoder layer's rate, relative to the layer above")
+    layer_decay: float = option(0.85, "each encoder layer's rate, relative to the layer above")
     min_steps: int = option(240, "small sets get more epochs, up to 30, to reach this many steps")
     batch_words: int = option(600, "long texts get smaller batches, of about this many words")
     validation_share: float = option(0.1, "the share held out where there is no validation split")
@@ -57,7 +57,7 @@ class Recipe:
         default_factory=lambda: {
             "num_train_epochs": 4,
             "per_device_train_batch_size": 16,
-            "learning_rate": 5e-5,
+            "learning_rate": 1e-4,
             "weight_decay": 0.01,
             "warmup_steps": 0.1,
         }

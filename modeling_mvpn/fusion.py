@@ -44,7 +44,8 @@ def prompted_attention(
         attention_mask = torch.cat([visual_prompts.mask[:, None, None], attention_mask], dim=3)
         if visual_prompts.attention is not None:
             scores = (query * scaling) @ key.transpose(2, 3)
-            weights = scores.masked_fill(~attention_mask, -torch.inf).softmax(3)
+            # Added, not filled in: ONNX Runtime takes several times longer to fill.
+            weights = (scores + torch.where(attention_mask, 0.0, -torch.inf).to(scores.dtype)).softmax(3)
             visual_prompts.attention.append(weights[..., : both.shape[3]].mean(1))
             return (weights @ value).transpose(1, 2), None
     output = scaled_dot_product_attention(query, key, value, attention_mask, dropout, scale=scaling)

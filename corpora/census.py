@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any
 
 from ..inputs.posts import Post
-from ..inputs.tags import repair, spans_of
+from ..inputs.tags import repair, spans_of, types_of
 from ..vision.pictures import PictureError, open_image, read_picture, unwrap
 from .corpus import Corpus
 
@@ -80,7 +80,7 @@ def require_pictures(corpus: Corpus, split: str, census: PictureCensus) -> None:
 
 
 def entity_types(*datasets: Any) -> set[str]:
-    return {tag[2:] for dataset in datasets for tags in dataset["ner_tags"] for tag in tags} - {""}
+    return set(types_of(tag for dataset in datasets for tags in dataset["ner_tags"] for tag in tags))
 
 
 def inspect_corpus(corpus: Corpus) -> dict[str, dict[str, Any]]:

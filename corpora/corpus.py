@@ -92,7 +92,7 @@ class Corpus:
         regions = post["regions"]
         return post | {"regions": regions and [r | {"image": finder.find(r["image"])} for r in regions]}
 
-    def dataset(self, split: str, tagged: bool = True) -> Any:
+    def dataset(self, split: str) -> Any:
         """A split as a memory-mapped `datasets.Dataset`. Reading it checks every row."""
         import pyarrow as pa
         from datasets import Dataset, Features, Image, List, Value
@@ -104,10 +104,9 @@ class Corpus:
             | {"image": image, "relevance": number}
             | {"regions": List({"box": List(number), "caption": text, "image": image})}
         )
-        posts = self.posts(split, tagged)
         with tempfile.TemporaryFile() as file:
             with pa.ipc.new_stream(file, features.arrow_schema) as writer:
-                for chunk in chunks(_checked_tags(posts) if tagged else posts, 64):
+                for chunk in chunks(_checked_tags(self.posts(split)), 64):
                     writer.write_batch(
                         pa.RecordBatch.from_pylist(list(map(_stored, chunk)), features.arrow_schema)
                     )

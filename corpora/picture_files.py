@@ -53,11 +53,9 @@ class PictureFinder:
         name = picture_name(image_id if image is None else image, None)
         if name is None:
             return None
-        paths = [os.path.join(folder, name) for folder in self.folders]
-        paths.insert(0 if "/" in name and not self.folders else len(paths), os.path.join(self.home, name))
-        if (
-            "/" in name
-        ):  # A URL, a path on another machine, or images/x.jpg with the folder given as --images.
+        paths = [os.path.join(folder, name) for folder in (*self.folders, self.home)]
+        # A URL, a path on another machine, or images/x.jpg with the folder given as --images.
+        if "/" in name:
             is_foreign = bool(re.match(r"/|\w+:/", name))
             last = name.rpartition("/")[2] if is_foreign else name.partition("/")[2]
             paths += [

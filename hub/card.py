@@ -6,6 +6,7 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
+from ..inputs.tags import types_of
 from .assets import ASSETS
 
 WIDGET = ["Mickey is home after a week in Lisbon", "Ada Lovelace joins the Royal Society"]
@@ -53,7 +54,7 @@ def render_card(config: Any, repo_id: str | None = None) -> str:
         config=config,
         run=run,
         repo=repo_id or "path/or/hub-id",
-        types=sorted({label[2:] for label in config.labels} - {""}),
+        types=types_of(config.labels),
         plain=plain,
     )
     return str(card)

@@ -16,6 +16,11 @@ def bio_labels(types: Iterable[str]) -> list[str]:
     return ["O", *(f"{prefix}-{name}" for name in sorted(set(types)) for prefix in "BI")]
 
 
+def types_of(tags: Iterable[str]) -> list[str]:
+    """The entity types that tags or labels name, sorted."""
+    return sorted({tag[2:] for tag in tags} - {""})
+
+
 def check_labels(labels: Sequence[str]) -> None:
     for label in labels:
         if label != "O" and not (label[:2] in ("B-", "I-") and f"B-{label[2:]}" in labels):

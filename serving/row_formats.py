@@ -9,7 +9,6 @@ from ..inputs.posts import Post
 from ..inputs.tags import tags_of
 from ..pipeline_mvpn import Tagged
 
-JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
 COLUMN_SUFFIXES = (".txt", ".conll", ".bio")
 
 

@@ -12,7 +12,7 @@ from ..configuration_mvpn import MVPNConfig
 from ..corpora.census import count_pictures, entity_types, require_pictures
 from ..corpora.corpus import Corpus
 from ..inputs.posts import VISUAL_FIELDS, Post, chunks, without_picture
-from ..inputs.tags import repair, spans_of, tags_of
+from ..inputs.tags import repair, spans_of, tags_of, types_of
 from ..pipeline_mvpn import POSTS_AT_ONCE, MVPNPipeline, Tagged
 from .calibration import reliability
 from .error_page import write_error_page
@@ -23,7 +23,7 @@ def load_gold(corpus: Corpus, split: str | None, config: MVPNConfig) -> Any:
     """A split that a model with `config` can be scored on."""
     split = corpus.choose(split)
     dataset = corpus.dataset(split)
-    known, used = {label[2:] for label in config.labels} - {""}, entity_types(dataset)
+    known, used = set(types_of(config.labels)), entity_types(dataset)
     if unknown := sorted(used - known):
         spare = sorted(known - used)
         guesses = [f"{name}={spare[0] if len(spare) == len(unknown) == 1 else 'TYPE'}" for name in unknown]
@@ -57,7 +57,6 @@ def evaluate(
     pairs = zip(tagged, map(spans_of, gold), strict=True)
     judged = [(score, span in wanted) for post, wanted in pairs for span, score in post.spans.items()]
     report = _scores(found, gold, groups) | {
-        "posts": len(dataset),
         "picture_errors": sum(post.picture_error is not None for post in tagged),
         "strict": entity_scores(found, gold, strict=True),
         "calibration": reliability([score for score, _ in judged], [right for _, right in judged]),

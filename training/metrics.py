@@ -9,7 +9,7 @@ import numpy as np
 from seqeval.metrics import classification_report
 from seqeval.scheme import IOB2
 
-from ..inputs.tags import repair, spans_of
+from ..inputs.tags import repair, spans_of, types_of
 
 Tags = Sequence[Sequence[str]]
 
@@ -24,7 +24,7 @@ class EntityMetric(evaluate.Metric):
 
     def _compute(self, predictions: Tags, references: Tags, strict: bool = False) -> dict[str, Any]:
         # seqeval gives "-" and "_" in a type meanings of its own, so it sees numbers for names.
-        types = sorted({tag[2:] for tags in (*predictions, *references) for tag in tags} - {""})
+        types = types_of(tag for tags in (*predictions, *references) for tag in tags)
         if not types:
             return {"precision": 0.0, "recall": 0.0, "f1": 0.0, "entities": 0, "types": {}}
         codes = {"O": "O"} | {f"{p}-{name}": f"{p}-{index}" for index, name in enumerate(types) for p in "BI"}

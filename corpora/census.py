@@ -8,9 +8,9 @@ from itertools import combinations
 from statistics import median
 from typing import Any
 
-from ..inputs.posts import Post
+from ..inputs.posts import Post, unwrap
 from ..inputs.tags import repair, spans_of, types_of
-from ..vision.pictures import PictureError, open_image, read_picture, unwrap
+from ..vision.pictures import PictureError, open_image, read_picture
 from .corpus import Corpus
 
 
@@ -72,7 +72,7 @@ def require_pictures(corpus: Corpus, split: str, census: PictureCensus) -> None:
     if census.lost > census.named / 2:
         raise ValueError(
             f"In {corpus.data}, {census.lost} of {census.named} posts that name a picture have neither "
-            f"picture nor a caption. Searched: {corpus.finder(corpus.splits[split][0]).searched()}. "
+            f"that picture nor a caption. Searched: {corpus.finder(corpus.splits[split][0]).searched()}. "
             "Pass --images or --captions, or use a text-only model (--variant bert-crf)."
         )
     if corpus.captions and census.named > 20 and not corpus.captions.was_used:

@@ -4,9 +4,10 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from ..inputs.posts import unwrap
 
 EXTENSIONS = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 _FOLDER = re.compile(r"(.*[_-])?(images?|imgs?|pictures|photos)", re.IGNORECASE)
@@ -14,10 +15,7 @@ _FOLDER = re.compile(r"(.*[_-])?(images?|imgs?|pictures|photos)", re.IGNORECASE)
 
 def picture_name(image: Any, image_id: Any) -> str | None:
     """What a captions file calls this picture: its id, its path or, if it has neither, its content's hash."""
-    if image_id is not None:
-        image = image_id
-    if isinstance(image, Mapping):
-        image = image.get("bytes") or image.get("path")
+    image = unwrap(image if image_id is None else image_id)
     if isinstance(image, bytes):
         return hashlib.sha256(image).hexdigest()[:32]
     if isinstance(image, float) and image.is_integer():
@@ -46,8 +44,7 @@ class PictureFinder:
 
     def find(self, image: Any, image_id: Any = None) -> bytes | str | None:
         """Embedded bytes, or the picture's path: where it is, or else where it was expected."""
-        if isinstance(image, Mapping):
-            image = image.get("bytes") or image.get("path")
+        image = unwrap(image)
         if isinstance(image, bytes):
             return image
         name = picture_name(image_id if image is None else image, None)

@@ -77,6 +77,11 @@ def _all_of(values: Any, kind: type) -> bool:
     return isinstance(values, Iterable) and all(isinstance(value, kind) for value in values)
 
 
+def unwrap(source: Any) -> Any:
+    """The bytes or path inside an undecoded `datasets` image; any other source as it is."""
+    return (source.get("bytes") or source.get("path")) if isinstance(source, Mapping) else source
+
+
 def text_of(post: Post) -> str:
     return post["text"] if post["text"] is not None else " ".join(post["tokens"])
 

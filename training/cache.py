@@ -17,10 +17,10 @@ from safetensors.torch import load_file, save
 from tqdm.auto import tqdm
 
 from ..inputs.padding import Row
-from ..inputs.posts import Post, as_post, chunks, text_of
+from ..inputs.posts import Post, as_post, chunks, text_of, unwrap
 from ..processing_mvpn import PICTURES_AT_ONCE, MVPNProcessor
 from ..vision.parts import Part
-from ..vision.pictures import PictureError, read_picture, unwrap
+from ..vision.pictures import PictureError, read_picture
 from ..vision.scenes import SceneReader, description
 from .files import digest, write_atomically
 

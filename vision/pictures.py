@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from PIL import ExifTags, Image, ImageOps
+
+from ..inputs.posts import unwrap
 
 MAX_PIXELS = 150_000_000
 # Not every format that Pillow knows: EPS, for one, would run Ghostscript on a stranger's file.
@@ -48,11 +50,6 @@ class Picture:
         edges = np.array(self.fractions(box)) * (self.image.size * 2)
         image = self.image.crop((*np.floor(edges[:2]), *np.ceil(edges[2:])))
         return Picture(image, image.size)
-
-
-def unwrap(source: Any) -> Any:
-    """The bytes or path inside an undecoded `datasets` image; any other source as it is."""
-    return (source.get("bytes") or source.get("path")) if isinstance(source, Mapping) else source
 
 
 def identity(source: Any) -> Hashable:

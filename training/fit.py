@@ -4,7 +4,7 @@ import hashlib
 import logging
 import math
 import os
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from ..corpora.corpus import Corpus
 from ..hub.card import head_digest
 from ..inputs.tags import bio_labels
 from ..inputs.words import WordStyle
+from .arguments import training_arguments
 from .assembly import assemble, narrowed, uses_pictures
 from .cache import CachedRows, FeatureCache
 from .calibration import fit_temperature
@@ -26,9 +27,6 @@ from .run_folder import RunFolder
 from .trainer import MVPNTrainer
 
 logger = logging.getLogger("mvpn")
-
-MAX_EPOCHS_FOR_FLOOR = 30
-EVALUATIONS_FOR_FLOOR = 6
 
 
 def train(
@@ -58,7 +56,7 @@ def train(
         if "validation" in corpus.splits:
             require_pictures(corpus, "validation", count_pictures(validation))
     recipe = narrowed(recipe, census)
-    args = _arguments(recipe, folder.path, list(map(len, training["tokens"])))
+    args = training_arguments(recipe, folder.path, list(map(len, training["tokens"])))
     run = _run_digest(recipe, args, training, validation)
     resumed = Path(args.resume_from_checkpoint) if args.resume_from_checkpoint else folder.resume_point(run)
     logger.setLevel(logger.level if args.process_index == 0 else logging.ERROR)
@@ -82,9 +80,9 @@ def train(
     trainer.train(resume_from_checkpoint=resumed and str(resumed))
 
     outputs = trainer.predict(validation_rows)
-    scores = trainer.scores(outputs.predictions, outputs.label_ids)
     logits, labels = torch.as_tensor(outputs.predictions), torch.as_tensor(outputs.label_ids)
     model.config.temperature = fit_temperature(model.classifier, logits, labels)
+    scores = trainer.scores(logits, labels)
     model.config.run = _record(corpus, recipe, args, len(training)) | {
         "validation": scores,
         "weights": head_digest(model),
@@ -117,56 +115,6 @@ def _splits(corpus: Corpus, recipe: Recipe) -> tuple[Any, Any]:
     )
     logger.info(f"There is no validation split, so {len(held)} of {len(training)} posts are held out.")
     return training.select(kept), training.select(held)
-
-
-def _arguments(recipe: Recipe, output_dir: Path, lengths: list[int]) -> TrainingArguments:
-    if unknown := recipe.arguments.keys() - {item.name for item in fields(TrainingArguments)}:
-        raise ValueError(f"Unknown settings: {', '.join(sorted(unknown))}.")
-    strategy = recipe.arguments.get("eval_strategy", "steps" if "eval_steps" in recipe.arguments else "epoch")
-    values = {
-        "eval_strategy": strategy,
-        "save_strategy": "epoch" if strategy == "no" else strategy,
-        "save_steps": recipe.arguments.get("eval_steps", 500),
-        "logging_strategy": "steps"
-        if "logging_steps" in recipe.arguments or strategy == "steps"
-        else "epoch",
-        "load_best_model_at_end": strategy != "no",
-        "metric_for_best_model": None if strategy == "no" else "f1",
-        "save_total_limit": 2,
-        "per_device_eval_batch_size": 16,
-        "dataloader_pin_memory": torch.cuda.is_available(),
-        "ddp_find_unused_parameters": False,
-        "disable_tqdm": False,
-        "report_to": "none",
-    }
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not torch.accelerator.is_available():
-        values["use_cpu"] = True  # Without it, Trainer would run each process as if it were alone.
-    values |= recipe.arguments
-    if recipe.batch_words:
-        fitting = max(recipe.batch_words * len(lengths) // max(sum(lengths), 1), 1)
-        for name in ("per_device_train_batch_size", "per_device_eval_batch_size"):
-            values[name] = min(values[name], fitting)
-    if "save_steps" in recipe.arguments and not recipe.arguments.keys() & {"save_strategy", "eval_strategy"}:
-        values |= {"save_strategy": "steps", "eval_strategy": "steps"}
-    if values["save_strategy"] == "steps" and "eval_strategy" not in recipe.arguments:
-        values |= {"eval_strategy": "steps", "eval_steps": values.get("eval_steps", values["save_steps"])}
-    if values["save_strategy"] == "no":
-        values["load_best_model_at_end"] = False
-    args = TrainingArguments(output_dir=str(output_dir), **values)
-
-    batches = math.ceil(len(lengths) / (args.train_batch_size * args.world_size))
-    steps = math.ceil(batches / args.gradient_accumulation_steps)
-    epochs = min(math.ceil(recipe.min_steps / steps), MAX_EPOCHS_FOR_FLOOR)
-    if epochs <= args.num_train_epochs:
-        return args
-    # Epochs are short here, so a checkpoint after each would take longer than the training.
-    between = math.ceil(epochs / EVALUATIONS_FOR_FLOOR)
-    values["num_train_epochs"] = math.ceil(epochs / between) * between
-    if values["eval_strategy"] == values["save_strategy"] == "epoch":
-        values |= dict.fromkeys(["eval_strategy", "save_strategy"], "steps")
-        values |= dict.fromkeys(["eval_steps", "save_steps"], between * steps)
-    logger.info(f"The training set is small, so it gets {values['num_train_epochs']} epochs.")
-    return TrainingArguments(output_dir=str(output_dir), **values)
 
 
 def _run_digest(recipe: Recipe, args: TrainingArguments, *datasets: Any) -> str:

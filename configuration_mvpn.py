@@ -41,6 +41,7 @@ class MVPNConfig(PreTrainedConfig):
         freeze_word_embeddings: Keep the encoder's word embeddings as pretrained.
         window: The most pieces in one pass of the encoder. Longer texts run in overlapping windows.
         temperature: Divides the CRF's scores before span probabilities are taken.
+        min_score: Entities with a lower probability are left out.
         run: The record of the training run, for the model card.
         onnx: "fp32" or "int8" in an ONNX export.
     """
@@ -71,6 +72,7 @@ class MVPNConfig(PreTrainedConfig):
     freeze_word_embeddings: bool = False
     window: int = 512
     temperature: float = 1.0
+    min_score: float = 0.0
     run: dict[str, Any] | None = None
     onnx: str | None = None
 
@@ -109,6 +111,8 @@ class MVPNConfig(PreTrainedConfig):
                 raise ValueError(f"{name} is {getattr(self, name)!r}; choose from {', '.join(choices)}.")
         if self.max_regions < 0 or self.window < 8 or self.temperature <= 0:
             raise ValueError("max_regions must be at least 0, window at least 8, and temperature positive.")
+        if not 0 <= self.min_score < 1:
+            raise ValueError(f"min_score is a probability: at least 0 and below 1, not {self.min_score}.")
         check_labels(self.labels)
 
     @property

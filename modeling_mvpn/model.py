@@ -94,7 +94,7 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
         check_labels(labels)
         old = self.classifier
         self.config.set_labels(labels)
-        self.config.temperature = 1.0
+        self.config.temperature, self.config.min_score = 1.0, 0.0
         self.classifier = Classifier(old.linear.in_features, labels, self.config.classifier_dropout)
         self.classifier.apply(self._init_weights).to(old.linear.weight.device).train(self.training)
         self.classifier.linear.to(old.linear.weight.dtype)
@@ -260,4 +260,5 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
     def decode(self, logits: Any, word_mask: Any) -> list[dict[Span, float]]:
         """For each post, its entities as `Span(type, start, end)` over words, with their probabilities."""
         mask = torch.as_tensor(word_mask).bool()
-        return self.classifier.decode(torch.as_tensor(logits), mask, self.config.temperature)
+        found = self.classifier.decode(torch.as_tensor(logits), mask, self.config.temperature)
+        return [{s: score for s, score in spans.items() if score >= self.config.min_score} for spans in found]

@@ -8,8 +8,10 @@ import torch
 import yaml
 from tiny import LABELS, read_rows, write_rows
 
+import mvpn
+from mvpn.inputs.tags import tags_of
 from mvpn.modeling_mvpn.classifier import Classifier
-from mvpn.training.calibration import fit_temperature, reliability
+from mvpn.training.calibration import calibrate, reliability
 from mvpn.training.metrics import entity_scores, paired_bootstrap
 
 
@@ -30,15 +32,33 @@ def test_paired_bootstrap():
     assert paired_bootstrap(half, half, gold) == {"f1": 0, "interval": [0, 0]}
 
 
-def test_temperature_undoes_overconfidence():
+def test_calibration_undoes_overconfidence():
     torch.manual_seed(0)
     classifier = Classifier(4, LABELS, 0.0).requires_grad_(False)
     for weight in classifier.crf.parameters():
         weight.zero_()
     logits = 2 * torch.randn(3000, 1, 5) - 100 * torch.tensor([0, 0, 1, 0, 1])
     labels = torch.distributions.Categorical(logits=logits).sample()
-    assert fit_temperature(classifier, 3 * logits, labels) == pytest.approx(3, rel=0.15)
+    fitted = calibrate(classifier, 3 * logits, labels)
+    assert fitted["temperature"] == pytest.approx(3, rel=0.15)
+
+    gold = [[LABELS[tag]] for (tag,) in labels.tolist()]
+    found = [tags_of(spans, 1) for spans in classifier.decode(logits, labels >= 0)]
+    assert fitted["min_score"] == pytest.approx(entity_scores(found, gold)["f1"] / 2, abs=1e-3)
+    assert calibrate(classifier, logits[:9], labels[:9]) == {"temperature": 1, "min_score": 0}
     assert reliability([0.95, 0.95, 0.25, 0.25], [True, False, False, False])["ece"] == pytest.approx(0.35)
+
+
+def test_min_score_is_saved_and_leaves_out_unlikely_entities(build, tmp_path):
+    tagger, text = build(), "we saw Ana and Bo and Cy"
+    tagger.model.classifier.linear.bias.data[LABELS.index("O")] -= 20
+    everything = tagger(text)
+    tagger.model.config.min_score = best = max(entity["score"] for entity in everything) - 1e-4
+    tagger.save_pretrained(tmp_path)
+    likely = [pytest.approx(entity) for entity in everything if entity["score"] >= best]
+    assert mvpn.load(tmp_path, device="cpu")(text) == likely and len(likely) < len(everything)
+    tagger.model.set_labels(["O", "B-PET", "I-PET"])
+    assert tagger.model.config.min_score == 0
 
 
 def test_evaluate_compares_groups_and_shows_errors(cli, trained, corpus, tmp_path):
@@ -87,4 +107,7 @@ def test_the_papers_grid_runs_and_resumes(cli, heavy_parts, tmp_path, monkeypatc
     assert "| full | 2 |" in tables and "±" in tables and "wikidiverse: ablations" in tables
     assert "trained on twitter2015, scored on twitter2017" in tables
     Path("grid.yaml").write_text(yaml.safe_dump(grid | {"preset": "base"}))
-    assert "other settings" in cli("experiment", "grid.yaml", "--output-dir=out", status=1)
+    for only in ("*", "wikidiverse/hard/seed-2"):  # The second is a new run, but its tables hold the old.
+        assert "other settings" in cli(
+            "experiment", "grid.yaml", "--output-dir=out", "--only", only, status=1
+        )

@@ -87,6 +87,7 @@ def assemble(
             classifier_dropout=recipe.classifier_dropout,
             freeze_word_embeddings=recipe.freeze_word_embeddings,
             temperature=1.0,
+            min_score=0.0,
         )
         processor = MVPNProcessor.from_pretrained(recipe.start_from).following(model.config)
         processor.word_style = word_style or processor.word_style

@@ -12,12 +12,14 @@ MIN_MISTAKES = 10
 TEMPERATURES = np.geomspace(0.5, 8, 33)
 
 
-def fit_temperature(classifier: Any, logits: torch.Tensor, labels: torch.Tensor) -> float:
-    """The temperature under which the found entities' scores best predict which are right (log loss).
+def calibrate(classifier: Any, logits: torch.Tensor, labels: torch.Tensor) -> dict[str, float]:
+    """The config's `temperature` and `min_score`, from a model's logits on validation posts.
 
-    With fewer than `MIN_MISTAKES` wrong entities there is nothing to fit, and it is 1.
+    Under the temperature, the found entities' scores best predict which are right (log loss). `min_score` is
+    half the F1: an entity that is less likely than that lowers the expected F1. With fewer than
+    `MIN_MISTAKES` wrong entities there is nothing to fit, and both are neutral.
     """
-    correct, scores = [], []
+    correct, scores, entities = [], [], 0
     for batch, gold in zip(logits.split(128), labels.split(128), strict=True):
         length = max(int((gold >= 0).sum(1).max()), 1)
         batch, gold = batch[:, :length], gold[:, :length]
@@ -25,13 +27,15 @@ def fit_temperature(classifier: Any, logits: torch.Tensor, labels: torch.Tensor)
         for spans, ids in zip(found, gold.tolist(), strict=True):
             wanted = spans_of([classifier.labels[index] for index in ids if index >= 0])
             correct += [span in wanted for span in spans]
+            entities += len(wanted)
         by_temperature = [classifier.span_probabilities(batch, gold >= 0, found, t) for t in TEMPERATURES]
         scores.append(np.array([[score for row in rows for score in row] for rows in by_temperature]))
     if correct.count(False) < MIN_MISTAKES:
-        return 1.0
+        return {"temperature": 1.0, "min_score": 0.0}
     table = np.concatenate(scores, axis=1).clip(1e-6, 1 - 1e-6)  # (temperatures, entities)
     losses = -np.log(np.where(correct, table, 1 - table)).mean(1)
-    return round(float(TEMPERATURES[losses.argmin()]), 3)
+    f1 = 2 * sum(correct) / (len(correct) + entities)
+    return {"temperature": round(float(TEMPERATURES[losses.argmin()]), 3), "min_score": round(f1 / 2, 3)}
 
 
 def reliability(scores: Sequence[float], correct: Sequence[bool], bins: int = 10) -> dict[str, Any]:

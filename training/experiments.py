@@ -23,6 +23,8 @@ from .tables import Results, render_tables
 
 logger = logging.getLogger("mvpn")
 
+STAMP = "settings.sha256"
+
 
 @dataclass
 class Grid:
@@ -71,6 +73,9 @@ class Grid:
         values: Any = {"preset": self.preset} | (self.settings or {}) | (self.variants[variant] or {})
         return make_recipe(**{name: _number(value) for name, value in (values | {"seed": seed}).items()})
 
+    def digest(self, corpus: str, variant: str, seed: int) -> str:
+        return digest(repr(self.recipe(variant, seed)), self.corpora[corpus], self.split)
+
     def corpus(self, name: str) -> Corpus:
         options = dict(self.corpora[name])
         return Corpus(options.pop("data"), DataOptions(**options))
@@ -92,6 +97,8 @@ def run_grid(path: Path, output_dir: Path, only: str = "*", cache_dir: str | Pat
         raise ValueError(f"No run matches {only!r}. Runs have names such as {next(iter(runs))}.")
     for corpus in {corpus for name, (corpus, _, _) in runs.items() if fnmatch(name, only)}:
         grid.corpus(corpus).choose(grid.split)  # A wrong path should not wait until its turn.
+    for name, run in runs.items():  # All of them: the tables must not mix in a run of other settings.
+        _check_settings(output_dir / name, grid.digest(*run))
 
     for name in filter(lambda name: fnmatch(name, only), runs):
         _run(grid, *runs[name], output_dir / name, cache_dir)
@@ -111,25 +118,30 @@ def _targets(grid: Grid, corpus: str) -> list[str]:
     return [corpus, *(target for source, target in grid.cross_domain if source == corpus)]
 
 
+def _has_model(folder: Path) -> bool:
+    return (folder / "model/config.json").exists() and not (folder / "model" / MARKER).exists()
+
+
+def _check_settings(folder: Path, settings: str) -> None:
+    if (_has_model(folder) or any(folder.glob("scores-*"))) and (folder / STAMP).read_text() != settings:
+        raise ValueError(f"{folder} was made with other settings. Delete it, or use another --output-dir.")
+
+
 def _run(
     grid: Grid, corpus: str, variant: str, seed: int, folder: Path, cache_dir: str | Path | None
 ) -> None:
-    recipe, model, stamp = grid.recipe(variant, seed), folder / "model", folder / "settings.sha256"
-    settings = digest(repr(recipe), grid.corpora[corpus], grid.split)
-    has_model = (model / "config.json").exists() and not (model / MARKER).exists()
-    if (has_model or any(folder.glob("scores-*"))) and stamp.read_text() != settings:
-        raise ValueError(f"{folder} was made with other settings. Delete it, or use another --output-dir.")
-    write_atomically(stamp, settings.encode())
-
+    model = folder / "model"
+    write_atomically(folder / STAMP, grid.digest(corpus, variant, seed).encode())
     missing = [target for target in _targets(grid, corpus) if not (folder / f"scores-{target}.json").exists()]
-    if missing and not has_model:
+    if missing and not _has_model(folder):
         logger.info(f"Training {variant} on {corpus} with seed {seed}.")
-        train(grid.corpus(corpus), model, recipe, cache_dir)
+        train(grid.corpus(corpus), model, grid.recipe(variant, seed), cache_dir)
     for target in missing:
         config = MVPNConfig.from_source(str(model))
         dataset = load_gold(grid.corpus(target), grid.split, config)
         report = evaluate(load(model), dataset, compare=target == corpus, group_by=grid.group_by)
-        report |= {"inputs": config.layout.summary(), "run": config.run, "temperature": config.temperature}
+        report |= {"inputs": config.layout.summary(), "run": config.run}
+        report |= {"temperature": config.temperature, "min_score": config.min_score}
         write_atomically(folder / f"scores-{target}.json", json.dumps(report, indent=1).encode())
     if not grid.keep_models:
         shutil.rmtree(model, ignore_errors=True)

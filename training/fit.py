@@ -20,7 +20,7 @@ from ..inputs.words import WordStyle
 from .arguments import training_arguments
 from .assembly import assemble, narrowed, uses_pictures
 from .cache import CachedRows, FeatureCache
-from .calibration import fit_temperature
+from .calibration import calibrate
 from .files import digest
 from .recipes import Recipe
 from .run_folder import RunFolder
@@ -81,7 +81,7 @@ def train(
 
     outputs = trainer.predict(validation_rows)
     logits, labels = torch.as_tensor(outputs.predictions), torch.as_tensor(outputs.label_ids)
-    model.config.temperature = fit_temperature(model.classifier, logits, labels)
+    model.config.update(calibrate(model.classifier, logits, labels))
     scores = trainer.scores(logits, labels)
     model.config.run = _record(corpus, recipe, args, len(training)) | {
         "validation": scores,

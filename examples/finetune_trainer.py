@@ -32,7 +32,7 @@ trainer = Trainer(
     train_dataset=rows.with_format("torch"),
     data_collator=processor.collator(model.config),
     processing_class=processor,
-    optimizers=(torch.optim.AdamW(model.parameter_groups(learning_rate=5e-5)), None),
+    optimizers=(torch.optim.AdamW(model.parameter_groups(learning_rate=1e-4, layer_decay=0.85)), None),
 )
 trainer.train()
 trainer.save_model()

@@ -1,6 +1,8 @@
 # The Twitter runs of docs/results.md. They use a caption of each picture, and no pixels.
 preset: lite
 seeds: [1, 2, 3]
+settings:
+  bf16: true # Leave it out on a CPU without bfloat16 instructions.
 corpora:
   twitter2017:
     data: data/twitter2017

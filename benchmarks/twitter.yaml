@@ -15,6 +15,7 @@ variants:
   lite: {}
   text-only: {variant: bert-crf}
   lite-bert: {text_encoder: google-bert/bert-base-cased}
+  text-only-bert: {variant: bert-crf, text_encoder: google-bert/bert-base-cased}
 cross_domain:
   - [twitter2017, twitter2015]
   - [twitter2015, twitter2017]

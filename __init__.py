@@ -3,12 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .inputs.telemetry import switch_off_telemetry
+
 if TYPE_CHECKING:
     from .auto import MVPNConfig, MVPNForTokenClassification, MVPNPipeline, MVPNProcessor
     from .serving.loading import load
 
 __version__ = "0.1.0"
 __all__ = ["MVPNConfig", "MVPNForTokenClassification", "MVPNPipeline", "MVPNProcessor", "load"]
+
+switch_off_telemetry()
 
 
 def __getattr__(name: str) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from PIL import Image
 
+from ..inputs.telemetry import switch_off_telemetry
 from .decoding import in_threads
 from .parts import Part
 from .pictures import Picture
@@ -17,6 +18,8 @@ THREADS_A_PICTURE = 2
 MIN_SIDE = 32
 MAX_SIDE = 2000  # RapidOCR fails on a thin picture that is longer.
 NEEDS_PACKAGE = "Reading the words in pictures needs packages: pip install rapidocr onnxruntime"
+
+switch_off_telemetry()  # Remote code comes without the package's `__init__`.
 
 
 @dataclass

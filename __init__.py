@@ -7,7 +7,7 @@ from .inputs.telemetry import switch_off_telemetry
 
 if TYPE_CHECKING:
     from .auto import MVPNConfig, MVPNForTokenClassification, MVPNPipeline, MVPNProcessor
-    from .serving.loading import load
+    from .loading.tagger import load
 
 __version__ = "0.1.0"
 __all__ = ["MVPNConfig", "MVPNForTokenClassification", "MVPNPipeline", "MVPNProcessor", "load"]
@@ -19,5 +19,5 @@ def __getattr__(name: str) -> Any:
     # Lazy, so that `mvpn --help` does not import torch.
     if name in __all__:
         import_module(".hub.versions", __name__).require_transformers()
-        return getattr(import_module(".serving.loading" if name == "load" else ".auto", __name__), name)
+        return getattr(import_module(".loading.tagger" if name == "load" else ".auto", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

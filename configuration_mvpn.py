@@ -8,6 +8,7 @@ from transformers.configuration_utils import SubConfigSpec
 
 from .inputs.layout import Layout
 from .inputs.tags import bio_labels, check_labels
+from .vision.pixels import IMAGENET_MEAN, IMAGENET_STD
 
 FORMAT_VERSION = 2  # Format 1 lacks some of the values below. Their defaults give its behaviour.
 
@@ -115,8 +116,8 @@ class MVPNConfig(PreTrainedConfig):
     max_regions: int = 3
     region_pooling: str = "roi"
     image_size: int = 224
-    pixel_mean: list[float] | tuple[float, ...] = (0.485, 0.456, 0.406)
-    pixel_std: list[float] | tuple[float, ...] = (0.229, 0.224, 0.225)
+    pixel_mean: list[float] | tuple[float, ...] = IMAGENET_MEAN
+    pixel_std: list[float] | tuple[float, ...] = IMAGENET_STD
     relevance_filter: str = "soft"
     relevance_threshold: float = 0.2
     default_relevance: float = 1.0

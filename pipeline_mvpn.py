@@ -10,19 +10,19 @@ from typing import Any
 import torch
 from transformers import Pipeline
 
-from .hub.answers import answer_of, tag_requests
+from .encoding.builder import EncodedPost, RowBuilder
+from .encoding.captions import passages_of
 from .inputs.calls import local_or_fetched, split_call, with_fields
 from .inputs.checks import PICTURE_FIELDS, as_post
 from .inputs.devices import send
 from .inputs.fields import columns_by_field, find_fields, is_null, unknown_columns
 from .inputs.posts import Post
-from .inputs.requests import read_request
 from .inputs.rows import batches_by_size, collate_rows
 from .modeling_mvpn.precision import KeptCasts, suits_bfloat16
 from .processing_mvpn import FIELDS
-from .vision.builder import Reading, RowBuilder
-from .vision.captions import passages_of
-from .vision.results import Tagged
+from .tagging.answers import answer_of, tag_requests
+from .tagging.requests import read_request
+from .tagging.results import Tagged
 
 BATCH_SIZES = {"cpu": 16}
 BATCH_SIZE_ON_ACCELERATOR = 512
@@ -70,7 +70,7 @@ class MVPNPipeline(Pipeline):
             raise ValueError(
                 "MVPNPipeline needs a processor: pass processor=AutoProcessor.from_pretrained(...)."
             )
-        super().__init__(model.eval(), processor=processor.following(model.config), task=task, **kwargs)
+        super().__init__(model.eval(), processor=processor.for_config(model.config), task=task, **kwargs)
         self.bfloat16 = bfloat16 if kwargs.get("dtype") in (None, "auto") else bool(bfloat16)
         self._casts = KeptCasts()
         self.builder: RowBuilder = self.processor.row_builder(self.model)
@@ -173,28 +173,28 @@ class MVPNPipeline(Pipeline):
         )
         bfloat16 = suits_bfloat16(self.model) if self.bfloat16 is None else self.bfloat16
         builder = replace(self.builder, strict=strict, bfloat16=bfloat16)
-        for readings in builder.stream(posts):
+        for encoded in builder.stream(posts):
             with (
                 builder.precision(),
                 self._casts if bfloat16 and builder.device.type == "cpu" else nullcontext(),
             ):
-                tagged = self._decode(readings, size, explain, threshold)
+                tagged = self._decode(encoded, size, explain, threshold)
             yield from tagged
 
     @torch.no_grad()
     def _decode(
-        self, readings: Sequence[Reading], size: int, explain: bool, threshold: float | None
+        self, encoded: Sequence[EncodedPost], size: int, explain: bool, threshold: float | None
     ) -> list[Tagged]:
         """Run the model on batches of similar length. All are under way before the first result is read."""
         model = self.model.eval() if self.model.training else self.model
-        rows = [reading.row for reading in readings]
+        rows = [post.row for post in encoded]
         device, running = model.device, []
         for indices in batches_by_size(rows, size):
             batch = collate_rows([rows[index] for index in indices], self.tokenizer.pad_token_id)
             inputs = {name: send(values, device) for name, values in batch.items()}
             running.append((indices, batch["word_mask"], model(**inputs, explain=explain)))
 
-        tagged = [Tagged(reading.text, reading.words, {}, reading.scenes) for reading in readings]
+        tagged = [Tagged(post.text, post.words, {}, post.scenes) for post in encoded]
         slots = self.processor.layout.slots
         for indices, word_mask, output in running:
             for row, spans in enumerate(model.decode(output.logits, word_mask, threshold)):

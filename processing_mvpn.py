@@ -10,22 +10,22 @@ from typing import Any, Self
 import torch
 from transformers import BatchFeature, ProcessorMixin
 
+from .encoding.builder import RowBuilder
+from .encoding.features import FeatureMaker
 from .hub.code import PROCESSOR_AUTO_MAP
+from .hub.location import Location
 from .hub.processor_files import ProcessorFiles
-from .hub.source import Source
 from .inputs.calls import rows_of, split_call, with_fields
 from .inputs.checks import as_post
 from .inputs.layout import Layout
 from .inputs.pieces import PieceEncoder
 from .inputs.rows import Batch, Row, collate_rows
 from .inputs.words import WordStyle
-from .vision.builder import RowBuilder
 from .vision.captioners import Captioner
-from .vision.features import FeatureMaker
+from .vision.detector import Detector
+from .vision.ocr import OCR
 from .vision.reader import SceneReader
-from .vision.regions import Detector
 from .vision.relevance import RelevanceScorer
-from .vision.writing import WritingReader
 
 FIELDS = ("tokens", "image", "caption", "regions", "relevance", "writing", "context")
 
@@ -54,7 +54,7 @@ class MVPNProcessor(ProcessorMixin):
         detector: Detector | None = None,
         captioner: Captioner | None = None,
         clip: RelevanceScorer | None = None,
-        ocr: WritingReader | None = None,
+        ocr: OCR | None = None,
         word_style: WordStyle | None = None,
     ) -> None:
         super().__init__(tokenizer)
@@ -90,7 +90,7 @@ class MVPNProcessor(ProcessorMixin):
         self.scenes.place(torch.device(device), dtype)
         return self
 
-    def following(self, config: Any) -> Self:
+    def for_config(self, config: Any) -> Self:
         """This processor, set to make exactly what a model with `config` takes."""
         other = copy.copy(self)
         other.scenes = replace(self.scenes, layout=config.layout)
@@ -99,7 +99,7 @@ class MVPNProcessor(ProcessorMixin):
     def row_builder(self, model: Any = None, labels: Sequence[str] | None = None) -> RowBuilder:
         """The builder behind every route. Given a model, it follows it, and does its frozen work too."""
         text, captions = PieceEncoder(self.tokenizer), PieceEncoder(self.caption_tokenizer or self.tokenizer)
-        reader = self.scenes if model is None else self.following(model.config).scenes
+        reader = self.scenes if model is None else self.for_config(model.config).scenes
         features = None if model is None else FeatureMaker(model, captions)
         return RowBuilder(
             reader,
@@ -159,7 +159,7 @@ class MVPNProcessor(ProcessorMixin):
         """
         posts = [as_post(item, tagged=True) for item in rows_of(batch)]
         blocks, blank = self.row_builder(model, model.config.labels).stream(posts), model.blank_features()
-        rows = [reading.row.to_columns(blank) for block in blocks for reading in block]
+        rows = [post.row.to_columns(blank) for block in blocks for post in block]
         names = dict.fromkeys(name for row in rows for name in row)
         return {name: [row.get(name) for row in rows] for name in names}
 
@@ -176,7 +176,7 @@ class MVPNProcessor(ProcessorMixin):
             collate = processor.collator(model.config)
             loss = model(**collate([{"tokens": ["Hello", "Lisbon"], "ner_tags": ["O", "B-LOC"]}])).loss
         """
-        return partial(_collate, self.following(config).row_builder(labels=config.labels))
+        return partial(_collate, self.for_config(config).row_builder(labels=config.labels))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -229,7 +229,7 @@ class MVPNProcessor(ProcessorMixin):
         Example:
             processor = mvpn.MVPNProcessor.from_pretrained("runs/my-model")
         """
-        files = ProcessorFiles.read(Source.of(pretrained_model_name_or_path, **kwargs))
+        files = ProcessorFiles.read(Location.of(pretrained_model_name_or_path, **kwargs))
         return cls(
             files.tokenizer,
             Layout(**files.settings["layout"]),

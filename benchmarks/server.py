@@ -27,8 +27,8 @@ import psutil
 
 import mvpn
 from mvpn.corpora.corpus import Corpus
-from mvpn.inputs.requests import MAX_REQUEST_BYTES
 from mvpn.serving.server import LIMITS
+from mvpn.tagging.requests import MAX_REQUEST_BYTES
 
 SERVE = "import sys, mvpn, mvpn.serving.server as s; s.serve(mvpn.load(sys.argv[1], sys.argv[2]), port=0)"
 MEGABYTE = 1_000_000

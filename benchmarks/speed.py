@@ -31,9 +31,9 @@ from mvpn.training.cache import FeatureCache
 from mvpn.training.recipes import make_recipe
 from mvpn.training.trainer import MVPNTrainer
 from mvpn.vision import decoding
-from mvpn.vision.regions import Detector
+from mvpn.vision.detector import Detector
+from mvpn.vision.ocr import OCR
 from mvpn.vision.workers import stop_workers
-from mvpn.vision.writing import WritingReader
 
 ROUNDS = 3
 
@@ -50,7 +50,7 @@ def time_tagging(
     times = [_seconds(args, partial(tagger, posts)) for posts in rounds]
 
     spent: Counter[str] = Counter()
-    stages = {"detector": (Detector, "__call__"), "OCR": (WritingReader, "__call__")}
+    stages = {"detector": (Detector, "__call__"), "OCR": (OCR, "__call__")}
     stages |= {
         "backbone": (tagger.builder.features, "pyramids"),
         "captions": (tagger.builder.features, "captions"),

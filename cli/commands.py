@@ -27,7 +27,7 @@ def _corpus(args: Namespace, data: str) -> Corpus:
 
 
 def _tagger(args: Namespace) -> "MVPNPipeline":
-    from ..serving.loading import load
+    from ..loading.tagger import load
 
     return load(args.model, device=args.device, dtype=args.dtype)
 
@@ -80,7 +80,7 @@ def evaluate(args: Namespace) -> None:
         raise ValueError("--errors takes the name of an .html file.")
     from ..evaluation.report import format_report
     from ..evaluation.scoring import evaluate, load_gold
-    from ..serving.loading import load_config
+    from ..loading.tagger import load_config
 
     with redirect_stdout(sys.stderr):
         dataset = load_gold(corpus, args.split, load_config(args.model))
@@ -114,7 +114,7 @@ def _predict_file(args: Namespace) -> None:
     if args.output is None:
         raise ValueError("--input needs --output FILE.")
     corpus = _corpus(args, args.input)
-    from ..serving.bulk import tag_corpus
+    from ..bulk.job import tag_corpus
 
     names = ("split", "overwrite", "device", "dtype", "batch_size", "output_format")
     if companion := tag_corpus(
@@ -155,7 +155,7 @@ def push(args: Namespace) -> None:
 
 def demo(args: Namespace) -> None:
     if args.space:
-        from ..serving.space import publish_space
+        from ..serving.demo.space import publish_space
 
         show(publish_space(args.model, args.space, args.private))
     else:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..corpora.corpus import Corpus
-from ..serving.loading import load
+from ..loading.tagger import load
 from ..training.fit import train
 from ..training.recipes import make_recipe
 from .terminal import show

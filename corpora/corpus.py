@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from .account import Account
-from .captions import Captions
-from .downloads import Downloader
 from .examples import Example
 from .options import DataOptions
-from .picture_files import PictureFinder
-from .reading import Reading
+from .pictures.captions import Captions
+from .pictures.downloads import Downloader
+from .pictures.files import PictureFinder
+from .reading import ExampleReader
+from .report import ReadingReport
 from .roles import IN_EVERY_ROW
 from .splits import find_splits, split_name
 from .stored import StoredExamples
@@ -41,7 +41,7 @@ class Corpus:
     def __init__(self, data: str | Path, options: DataOptions | None = None) -> None:
         self.data, self.options = str(data), options or DataOptions()
         self.splits = find_splits(self.data)
-        self.accounts: dict[str, Account] = {}
+        self.accounts: dict[str, ReadingReport] = {}
         self._finders: dict[Path, PictureFinder] = {}
         self._downloader = (
             Downloader(self.options.allowed_hosts()) if self.options.download_pictures else None
@@ -87,7 +87,7 @@ class Corpus:
 
     def has_labels(self, split: str) -> bool:
         """Whether any row of a split has tags or spans."""
-        return any(self._reading(source, tagged=True).has_labels() for source in self.splits[split])
+        return any(self._reader_of(source, tagged=True).has_labels() for source in self.splits[split])
 
     def posts(self, split: str, tagged: bool = True) -> Iterator[Example]:
         """Stream a split.
@@ -103,18 +103,18 @@ class Corpus:
             for entities in tagger(Corpus("my-posts").posts("test", tagged=False)):
                 print(entities)
         """
-        account = Account()
+        report = ReadingReport()
         for source in self.splits[split]:
-            examples = self._reading(source, tagged).examples(account)
+            examples = self._reader_of(source, tagged).examples(report)
             examples = map(self.captions.complete, examples) if self.captions else examples
             yield from self._downloader.with_pictures(examples) if self._downloader else examples
         for field, column in self.options.named_columns().items():
-            if account.rows and field not in (*IN_EVERY_ROW, *account.columns):
+            if report.rows and field not in (*IN_EVERY_ROW, *report.columns):
                 raise ValueError(
-                    f"{self.data} has no column {column!r}; it has {', '.join(account.all_columns)}."
+                    f"{self.data} has no column {column!r}; it has {', '.join(report.all_columns)}."
                 )
-        self.accounts[split] = account
-        for warning in account.warnings():
+        self.accounts[split] = report
+        for warning in report.warnings():
             self._warn_once(f"{self.data}, {split} split: {warning}")
 
     def dataset(self, split: str, tagged: bool = True) -> Sequence[Example]:
@@ -137,8 +137,8 @@ class Corpus:
             raise ValueError(f"The {split} split of {self.data} has no posts.{why}")
         return examples
 
-    def _reading(self, source: Any, tagged: bool) -> Reading:
-        return Reading(source, self.options, self.finder(source).locate, tagged)
+    def _reader_of(self, source: Any, tagged: bool) -> ExampleReader:
+        return ExampleReader(source, self.options, self.finder(source).locate, tagged)
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:

@@ -8,10 +8,10 @@ from typing import Any
 
 from ..inputs.tags import repair, spans_of
 from ..inputs.words import WordStyle, token_offsets
-from .account import Account
-from .census import count_pictures
 from .corpus import Corpus
 from .examples import Example
+from .pictures.census import count_pictures
+from .report import ReadingReport
 
 COMMONEST = 5
 _WORDS = WordStyle()
@@ -50,13 +50,13 @@ def inspect_corpus(corpus: Corpus, cuts_context: Callable[[str], bool] | None = 
     return report
 
 
-def _reading(account: Account) -> dict[str, Any]:
-    used = {column.partition(".")[0] for column in account.columns.values()} | {*account.columns.values()}
+def _reading(report: ReadingReport) -> dict[str, Any]:
+    used = {column.partition(".")[0] for column in report.columns.values()} | {*report.columns.values()}
     return {
-        "format": ", ".join(account.formats),
-        "columns": dict(account.columns),
-        "other_columns": [column for column in account.all_columns if column not in used],
-        "left_out": dict(account.left_out),
+        "format": ", ".join(report.formats),
+        "columns": dict(report.columns),
+        "other_columns": [column for column in report.all_columns if column not in used],
+        "left_out": dict(report.left_out),
     }
 
 

@@ -7,40 +7,40 @@ from typing import Any
 from ..inputs.checks import Locate, post_of_fields
 from ..inputs.fields import is_null
 from ..inputs.words import token_offsets
-from .account import Account
-from .attachments import picture_fields
 from .cells import is_blank, spaced_list, written_list
 from .examples import Example
-from .labels import Labeller, are_spans
+from .labels.labeller import Labeller, are_spans
+from .labels.spans import Annotation, parse_annotation
 from .options import DataOptions
+from .pictures.attachments import picture_fields
 from .readers.detection import choose_reader
 from .readers.lines import located
-from .readers.rows import Row
+from .readers.rows import RawPost
+from .report import ReadingReport
 from .roles import choose_columns, holds_labels, listed_columns, value_at
-from .spans import Claim, parse_claim
 
 
-class Reading:
+class ExampleReader:
     """Unless `tagged`, labels are neither needed nor read, and no row is left out for lack of them."""
 
     def __init__(self, source: Any, options: DataOptions, locate: Locate, tagged: bool) -> None:
         self._source, self._options, self._locate, self._tagged = source, options, locate, tagged
         self._reader = choose_reader(source, options)
-        self._labeller = Labeller(options, self._survey)
+        self._labeller = Labeller(options, self._all_annotations)
         self._annotations: dict[int, tuple[int, str]] = {}
 
-    def examples(self, account: Account) -> Iterator[Example]:
-        if self._reader.format not in account.formats:
-            account.formats.append(self._reader.format)
+    def examples(self, report: ReadingReport) -> Iterator[Example]:
+        if self._reader.format not in report.formats:
+            report.formats.append(self._reader.format)
         for row in self._reader.rows():
             if self._tagged and row.left_out:
-                account.left_out[row.left_out] += 1
+                report.left_out[row.left_out] += 1
                 continue
             with located(row.where):
-                example = self._example(row, account)
+                example = self._example(row, report)
                 is_repeat = self._is_repeat(row, example)
             if is_repeat:
-                account.left_out["annotated again"] += 1
+                report.left_out["annotated again"] += 1
             else:
                 yield example
         self._labeller.finish(str(self._source))
@@ -54,11 +54,11 @@ class Reading:
                     return True
         return False
 
-    def _example(self, row: Row, account: Account) -> Example:
+    def _example(self, row: RawPost, report: ReadingReport) -> Example:
         columns = choose_columns(row, self._options, self._tagged)
         cells = _cells(row, columns)
         text, tokens = _text_and_tokens(cells)
-        account.add(row, {name: column for name, column in columns.items() if name != "tokens" or tokens})
+        report.add(row, {name: column for name, column in columns.items() if name != "tokens" or tokens})
         fields = {"text": text, "tokens": tokens, "context": _context(cells.get("context"))}
         post_of_fields(fields)  # Labels are read only against a text that is within the limits.
         spans = None
@@ -68,13 +68,13 @@ class Reading:
             spans = gold.spans
         elif not _spell_out(tokens, text) and not self._options.tokens_column:
             fields["tokens"] = None  # So that all of the text is tagged.
-            account.unfitting_tokens += bool(tokens)
+            report.unfitting_tokens += bool(tokens)
         post = post_of_fields(fields | picture_fields(cells), self._locate)
         return Example(
             **vars(post), where=row.where, record=row.record, spans=spans, is_predicted=row.is_predicted
         )
 
-    def _is_repeat(self, row: Row, example: Example) -> bool:
+    def _is_repeat(self, row: RawPost, example: Example) -> bool:
         """Whether an earlier row annotates the same post. If it does so differently, that is an error."""
         if row.task is None:
             return False
@@ -92,20 +92,20 @@ class Reading:
             )
         return True
 
-    def _survey(self) -> Iterator[tuple[str, list[Claim]]]:
+    def _all_annotations(self) -> Iterator[tuple[str, list[Annotation]]]:
         for row in self._reader.rows():
             with suppress(ValueError):  # A malformed row is reported when its turn comes.
                 cells = _cells(row, choose_columns(row, self._options, tagged=True))
                 labels = written_list(row.labels() if row.labels else cells.get("tags"))
                 if isinstance(cells.get("text"), str) and isinstance(labels, list) and are_spans(labels):
-                    yield cells["text"], list(map(parse_claim, labels))
+                    yield cells["text"], list(map(parse_annotation, labels))
 
 
-def _cells(row: Row, columns: Mapping[str, str]) -> dict[str, Any]:
+def _cells(row: RawPost, columns: Mapping[str, str]) -> dict[str, Any]:
     return {**row.given, **{name: value_at(row.record, column) for name, column in columns.items()}}
 
 
-def _labels(row: Row, cells: Mapping[str, Any]) -> Any:
+def _labels(row: RawPost, cells: Mapping[str, Any]) -> Any:
     if row.labels:
         return row.labels()
     if is_null(cells.get("tags")):

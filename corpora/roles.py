@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..inputs.fields import columns_by_field, is_null, plain_name
-from .attachments import listed_pictures
 from .cells import is_blank, spaced_list
+from .labels.schemes import is_tag
 from .options import DataOptions
-from .readers.rows import Row
-from .schemes import is_tag
+from .pictures.attachments import listed_pictures
+from .readers.rows import RawPost
 
 ABSENT = object()
 # Every row has these. A post may well lack a picture, a caption or a context.
@@ -36,7 +36,7 @@ def value_at(record: Any, column: str) -> Any:
     return value_at(value_at(record, outer), inner) if inner else ABSENT
 
 
-def choose_columns(row: Row, options: DataOptions, tagged: bool) -> dict[str, str]:
+def choose_columns(row: RawPost, options: DataOptions, tagged: bool) -> dict[str, str]:
     """For each field that the row has, its column: the one that the options name, or else a usual one.
 
     A column that the options name for one field is never used for another. Fields that the row's format

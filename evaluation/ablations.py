@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..inputs.layout import Layout
 from ..inputs.posts import Attachment, Post, Region
-from ..vision.results import Tagged
+from ..tagging.results import Tagged
 from ..vision.scenes import Scene
 
 
@@ -20,7 +20,7 @@ class Ablations:
     def for_layout(self, layout: Layout) -> dict[str, Iterator[Post]]:
         """By name: the posts without each input that the model uses and that they have."""
         scenes = [scene for result in self.tagged for scene in result.scenes]
-        has_captions = any(holder.caption for scene in scenes for holder in scene.holders())
+        has_captions = any(area.caption for scene in scenes for area in scene.areas())
         single = {
             "no_pixels": layout.pixels and self._changed(_without_pixels),
             "no_captions": has_captions and self._changed(_without_captions),

@@ -7,7 +7,7 @@ from itertools import pairwise
 from ..corpora.examples import Example
 from ..inputs.tags import Span, spans_of, tags_of
 from ..inputs.words import Offsets
-from ..vision.results import Tagged
+from ..tagging.results import Tagged
 
 
 def cut_at_edges(words: Offsets, spans: Iterable[Span]) -> Offsets:

@@ -8,8 +8,8 @@ from pathlib import Path
 from ..corpora.examples import Example
 from ..inputs.posts import Attachment
 from ..inputs.tags import Span
+from ..tagging.results import Tagged
 from ..vision.pictures import PictureError, read_picture
-from ..vision.results import Tagged
 from ..vision.scenes import Scene
 from .alignment import found_spans, gold_spans
 from .markup import Mark, jpeg_url

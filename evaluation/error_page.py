@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..corpora.examples import Example
-from ..vision.results import Tagged
+from ..tagging.results import Tagged
 from .cases import Case, Figure, figures
 from .markup import model_name, templates
 from .mistakes import Confusion, Kind

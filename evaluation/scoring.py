@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from ..configuration_mvpn import MVPNConfig
-from ..corpora.census import count_pictures, entity_types, require_pictures
 from ..corpora.corpus import Corpus
 from ..corpora.examples import Example
+from ..corpora.pictures.census import count_pictures, entity_types, require_pictures
 from ..inputs.posts import Post
 from ..inputs.tags import repair, types_of
 from ..pipeline_mvpn import MVPNPipeline
-from ..vision.results import Tagged
+from ..tagging.results import Tagged
 from .ablations import Ablations
 from .alignment import aligned_tags, found_spans, gold_spans
 from .calibration import reliability

@@ -17,7 +17,7 @@ from ..evaluation.scoring import evaluate, load_gold
 from ..hub.files import digest, write_atomically
 from ..hub.folder import ModelFolder
 from ..hub.manifest import Group
-from ..serving.loading import load
+from ..loading.tagger import load
 from ..training.fit import train
 from ..training.recipes import Recipe, make_recipe
 from ..training.run_folder import MARKER

@@ -11,8 +11,8 @@ from ..inputs.tags import types_of
 from .assets import ASSETS
 from .files import digest
 from .format_1 import wrote_card
+from .location import Location
 from .manifest import CARD, KEPT_CARD
-from .source import Source
 
 WIDGET = ["Mickey is home after a week in Lisbon", "Ada Lovelace joins the Royal Society"]
 TAGS = ["mvpn", "named-entity-recognition", "multimodal", "custom_code"]
@@ -35,7 +35,7 @@ def plain(text: Any) -> str:
     return re.sub(r"[\\`*_\[\]<>&|#!~$]", lambda mark: f"&#{ord(mark[0])};", " ".join(str(text).split()))
 
 
-def edited_card(source: Source) -> str | None:
+def edited_card(source: Location) -> str | None:
     """The text of the card at `source`, if a person wrote or changed it."""
     text = source.text(CARD)
     if text is not None and _is_trainers_form(text):

@@ -14,8 +14,8 @@ from filelock import BaseFileLock, FileLock, Timeout
 from .card import edited_card
 from .code import remote_code
 from .files import naming_full_disk
+from .location import Location
 from .manifest import CARD, CONFIG, GITIGNORE, KEPT_CARD, MANIFEST, Group, Manifest, gitignore
-from .source import Source
 from .swap import WORKSPACE, Swap
 
 logger = logging.getLogger("mvpn")
@@ -72,7 +72,7 @@ class ModelFolder:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
-        self.source = Source(os.path.abspath(path))
+        self.source = Location(os.path.abspath(path))
 
     def manifest(self) -> Manifest:
         return Manifest.read(self.source)

@@ -10,7 +10,7 @@ from huggingface_hub import ModelCard
 from jinja2.sandbox import SandboxedEnvironment
 
 from ..inputs.tags import types_of
-from .source import Source
+from .location import Location
 
 GITIGNORE = (
     "/training_args.bin\n/trainer_state.json\n/*.pt\n/*.pth\n/checkpoint-*\n/runs\n/*.log\n"
@@ -33,7 +33,7 @@ _CARD_KEYS = {
 _CARD_TAGS = ["mvpn", "named-entity-recognition", "multimodal", "custom_code"]
 
 
-def listed_files(source: Source) -> list[str]:
+def listed_files(source: Location) -> list[str]:
     """The names that the folder's code, processor and export may have."""
     names = []
     # Each entry file names every other module in an import.
@@ -54,7 +54,7 @@ def listed_files(source: Source) -> list[str]:
     return names
 
 
-def wrote_card(source: Source, text: str, plain: Callable[[Any], str]) -> bool:
+def wrote_card(source: Location, text: str, plain: Callable[[Any], str]) -> bool:
     """Whether `text` is what the template that was saved with the model gives for its config."""
     config, assets = source.values("config.json"), source.text("hub_assets.py")
     summary = re.search(r"fusion network\.\n\n(.*)\n", text)

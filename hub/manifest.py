@@ -10,7 +10,7 @@ from typing import Self
 
 from .format_1 import GITIGNORE as FORMAT_1_GITIGNORE
 from .format_1 import listed_files
-from .source import Source
+from .location import Location
 
 MANIFEST = "mvpn_files.json"
 CONFIG = "config.json"
@@ -58,7 +58,7 @@ class Manifest:
     processor_apart: bool = False
 
     @classmethod
-    def read(cls, source: Source) -> Self:
+    def read(cls, source: Location) -> Self:
         values = source.values(MANIFEST)
         names = set(values["files"] if "files" in values else listed_files(source))
         # Format 1 has no manifest, and the stock Trainer copies config and weights out of its checkpoints.

@@ -10,17 +10,15 @@ from transformers import TokenizersBackend
 from transformers.utils import PROCESSOR_NAME, cached_file
 
 from ..vision.captioners import Captioner
+from ..vision.detector import Detector
+from ..vision.ocr import OCR
 from ..vision.parts import Part
-from ..vision.regions import Detector
 from ..vision.relevance import RelevanceScorer
-from ..vision.writing import WritingReader
 from .code import write_code
 from .folder import ModelFolder
-from .source import Source
+from .location import Location
 
-PARTS: dict[str, type[Part]] = {
-    kind.role: kind for kind in (Detector, Captioner, RelevanceScorer, WritingReader)
-}
+PARTS: dict[str, type[Part]] = {kind.role: kind for kind in (Detector, Captioner, RelevanceScorer, OCR)}
 CAPTION_TOKENIZER = "caption_tokenizer"
 
 
@@ -38,7 +36,7 @@ class ProcessorFiles:
     parts: dict[str, Any]
 
     @classmethod
-    def read(cls, source: Source) -> Self:
+    def read(cls, source: Location) -> Self:
         """Load the settings and tokenizers. The parts load on first use, with the same Hub options."""
         file = cached_file(source.place, PROCESSOR_NAME, subfolder=source.subfolder, **source.options)
         settings = json.loads(Path(file).read_text(encoding="utf-8"))
@@ -53,7 +51,7 @@ class ProcessorFiles:
         caption_tokenizer = tokenizer(CAPTION_TOKENIZER) if settings["has_caption_tokenizer"] else None
         return cls(settings, tokenizer(), caption_tokenizer, parts)
 
-    def following(self, config: Any) -> Self:
+    def for_config(self, config: Any) -> Self:
         """These files, set to make what a model with `config` takes."""
         return replace(self, settings=self.settings | {"layout": asdict(config.layout)})
 

@@ -15,16 +15,16 @@ from ..configuration_mvpn import MVPNConfig, pipelines
 from .card import edited_card, head_digest, render_card
 from .code import MODEL_AUTO_MAP, PROCESSOR_AUTO_MAP, write_code
 from .folder import Draft, ModelFolder
+from .location import Location, hub_options
 from .manifest import CARD, MANIFEST, Group
 from .processor_files import ProcessorFiles
-from .source import Source, hub_options
 from .upload import PushOptions, upload_model
 
 logger = logging.getLogger("mvpn")
 
 
 @dataclass(frozen=True)
-class Home:
+class SavedCopy:
     """A place that a model was loaded from or saved to.
 
     Attributes:
@@ -32,12 +32,12 @@ class Home:
         stamp: What the folder's manifest then said of its weights.
     """
 
-    source: Source
+    source: Location
     weights: str
     stamp: str | None
 
     @classmethod
-    def of(cls, source: Source, model: Any) -> "Home":
+    def of(cls, source: Location, model: Any) -> "SavedCopy":
         return cls(source, head_digest(model), _stamp(source))
 
     def is_intact(self) -> bool:
@@ -45,7 +45,7 @@ class Home:
         return _stamp(self.source) == self.stamp
 
 
-def _stamp(source: Source) -> str | None:
+def _stamp(source: Location) -> str | None:
     return source.values(MANIFEST).get("weights") if source.folder else None
 
 
@@ -53,8 +53,8 @@ class RepositoryMixin:
     """Goes before `PreTrainedModel` in the bases of `MVPNForTokenClassification`."""
 
     config: Any
-    _origin: Home | None = None
-    _saved: tuple[Home, ...] = ()
+    _origin: SavedCopy | None = None
+    _saved: tuple[SavedCopy, ...] = ()
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
@@ -93,7 +93,7 @@ class RepositoryMixin:
         loaded = super().from_pretrained(source, *args, **kwargs)  # type: ignore[misc]
         model = loaded[0] if isinstance(loaded, tuple) else loaded
         model.freeze()
-        model._origin = Home.of(Source.of(source, **options), model)
+        model._origin = SavedCopy.of(Location.of(source, **options), model)
         if labels != stored.labels:
             model.set_labels(labels)
             if new := [label for label in labels if label not in stored.labels]:
@@ -135,11 +135,11 @@ class RepositoryMixin:
             if processor is None:
                 processor = self._default_processor(folder, draft, bundle)
             if processor is not None:
-                processor.following(self.config).save_pretrained(draft.path, bundle=bundle)
+                processor.for_config(self.config).save_pretrained(draft.path, bundle=bundle)
             write_repository(draft.path, self.config, self._edited_card(weights))
             save_weights(draft.path, **kwargs)
-        others = (home for home in self._saved if home.source != folder.source)
-        self._saved = (*others, Home.of(folder.source, self))
+        others = (saved for saved in self._saved if saved.source != folder.source)
+        self._saved = (*others, SavedCopy.of(folder.source, self))
 
     def push_to_hub(
         self,
@@ -172,15 +172,16 @@ class RepositoryMixin:
     def register_for_auto_class(cls, auto_class: Any = None) -> None:
         """Do nothing: `save_pretrained` always writes the code."""
 
-    def _homes(self) -> list[Home]:
+    def _saved_copies(self) -> list[SavedCopy]:
         """The latest first."""
         return [*reversed(self._saved), *([self._origin] if self._origin else [])]
 
-    def _lives_at(self, source: Source) -> bool:
+    def _lives_at(self, source: Location) -> bool:
         """Whether the weights at `source` are this model's, as they are now or were earlier."""
         place = source.folder or source.place
         return any(
-            (home.source.folder or home.source.place) == place and home.is_intact() for home in self._homes()
+            (saved.source.folder or saved.source.place) == place and saved.is_intact()
+            for saved in self._saved_copies()
         )
 
     def _default_processor(self, folder: ModelFolder, draft: Draft, bundle: bool) -> ProcessorFiles | None:
@@ -206,9 +207,9 @@ class RepositoryMixin:
 
     def _edited_card(self, weights: str) -> str | None:
         """The card that its owner wrote for these weights. A model trained further gets a new one."""
-        for home in self._homes():
+        for saved in self._saved_copies():
             with suppress(OSError):  # A repository out of reach must not stop a save.
-                if home.weights == weights and home.is_intact() and (card := edited_card(home.source)):
+                if saved.weights == weights and saved.is_intact() and (card := edited_card(saved.source)):
                     return card
         return None
 

@@ -11,8 +11,8 @@ from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelet
 
 from ..configuration_mvpn import MVPNConfig
 from .card import edited_card, render_card
+from .location import Location
 from .manifest import CARD, GITIGNORE, MANIFEST, Manifest, gitignore
-from .source import Source
 
 logger = logging.getLogger("mvpn")
 
@@ -40,7 +40,7 @@ class PushOptions:
 def upload_model(folder: str | os.PathLike[str], repo_id: str, **push_options: Any) -> CommitInfo:
     """Push a saved model or export in one commit, which also removes the files of the model before it."""
     options = PushOptions(**push_options)
-    config, local = MVPNConfig.from_source(os.fspath(folder)), Source.of(folder)
+    config, local = MVPNConfig.from_source(os.fspath(folder)), Location.of(folder)
     manifest = Manifest.read(local)
     if "processor_config.json" not in manifest.files:
         raise ValueError(f"{folder} has no processor. Save it there, or pass processor= to push_to_hub.")
@@ -49,7 +49,7 @@ def upload_model(folder: str | os.PathLike[str], repo_id: str, **push_options: A
     repo_id = create_repository(api, repo_id, options.private).repo_id
     if options.revision and not options.revision.startswith("refs/pr"):
         api.create_branch(repo_id, branch=options.revision, exist_ok=True)
-    remote = Source(repo_id, options={"revision": options.revision, "token": options.token})
+    remote = Location(repo_id, options={"revision": options.revision, "token": options.token})
 
     files: dict[str, Path | bytes] = {name: Path(folder, name) for name in manifest.files}
     files[MANIFEST] = manifest.to_json().encode()
@@ -86,7 +86,7 @@ def create_repository(api: HfApi, repo_id: str, private: bool | None, **options:
     return url
 
 
-def _card(config: MVPNConfig, local: Source, remote: Source, options: PushOptions) -> str:
+def _card(config: MVPNConfig, local: Location, remote: Location, options: PushOptions) -> str:
     """A card that was edited in the folder, or else one that was edited on the Hub, or else a new one."""
     tags = [options.tags] if isinstance(options.tags, str) else list(options.tags or [])
     text = options.card or edited_card(local)

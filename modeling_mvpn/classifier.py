@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from ..inputs.tags import Span
-from .chain import Emissions
-from .crf import CRF
-from .decoding import Entities
+from .crf.chain import Emissions
+from .crf.decoding import Entities
+from .crf.layer import CRF
 
 
 class Classifier(nn.Module):

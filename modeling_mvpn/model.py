@@ -13,7 +13,7 @@ from ..configuration_mvpn import MVPNConfig
 from ..hub.repository import RepositoryMixin
 from ..inputs.rows import NEEDS_PROCESSOR, Features
 from ..inputs.tags import Span, check_labels
-from ..vision.views import normalise
+from ..vision.pixels import normalise
 from .classifier import CRF, Classifier
 from .echoes import at_places, word_vectors
 from .fusion import Fusion, promptable_encoder

@@ -1,1 +1,1 @@
-"""Bulk tagging, ONNX exports and the demo."""
+"""The server, the demo and ONNX exports."""

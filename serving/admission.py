@@ -32,7 +32,7 @@ class Limits:
     client_seconds: float = 30
 
 
-class Room:
+class QueueUsage:
     """Counts what is in the server. Only the event loop uses it."""
 
     def __init__(self, limits: Limits) -> None:

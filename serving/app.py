@@ -15,10 +15,10 @@ from starlette.requests import Request as HTTPRequest
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ..hub.answers import Outcome, Tagger, answer_of, tag_requests
-from ..inputs.requests import Request, TooLarge, read_request
+from ..tagging.answers import Outcome, Tagger, answer_of, tag_requests
+from ..tagging.requests import Request, TooLarge, read_request
 from ..vision.pictures import PictureError
-from .admission import Limits, Room, refuse_web_pages
+from .admission import Limits, QueueUsage, refuse_web_pages
 from .batcher import Batcher
 from .bodies import Answer, Refusal, Upload, check_length, parse
 
@@ -28,7 +28,7 @@ logger = logging.getLogger("mvpn")
 class Service:
     def __init__(self, tagger: Tagger, model_thread: Executor, limits: Limits, is_loopback: bool) -> None:
         self._batcher = Batcher(partial(tag_requests, tagger), model_thread)
-        self._room = Room(limits)
+        self._usage = QueueUsage(limits)
         self._limits, self._is_loopback = limits, is_loopback
 
     def app(self) -> Starlette:
@@ -44,7 +44,7 @@ class Service:
 
     async def _health(self, http: HTTPRequest) -> Response:
         refuse_web_pages(http.headers, self._is_loopback)
-        return Answer({"status": "ok", "queue": self._room.used})
+        return Answer({"status": "ok", "queue": self._usage.used})
 
     async def _post(self, http: HTTPRequest) -> Response:
         upload = Upload(http.receive)
@@ -58,8 +58,8 @@ class Service:
         # A declared length can get a request refused at once, but only bytes that arrive take room.
         declared = int(http.headers.get("content-length", 0))
         check_length(declared)
-        self._room.check("bytes", declared)
-        with self._room.visit() as take:
+        self._usage.check("bytes", declared)
+        with self._usage.visit() as take:
             request = read_request(parse(await upload.read(take, self._limits.client_seconds)))
             take("posts", len(request.posts))
             return answer_of(request, await self._outcomes(http, request))

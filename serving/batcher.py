@@ -6,20 +6,20 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 
-from ..hub.answers import Outcome
-from ..inputs.requests import MAX_POSTS, Request
+from ..tagging.answers import Outcome
+from ..tagging.requests import MAX_POSTS, Request
 
 # Clients that were just answered tend to come straight back. They are awaited for this share of the time
 # that their batch took, because one full batch costs less than two halves.
 PATIENCE = 0.1
 MAX_PATIENCE_SECONDS = 0.05
 
-Tag = Callable[[Sequence[Request]], list[list[Outcome]]]
+TagRequests = Callable[[Sequence[Request]], list[list[Outcome]]]
 Ticket = asyncio.Future[list[Outcome]]
 
 
 class Batcher:
-    def __init__(self, tag: Tag, model_thread: Executor) -> None:
+    def __init__(self, tag: TagRequests, model_thread: Executor) -> None:
         self._tag, self._model_thread = tag, model_thread
         self._waiting: dict[Ticket, Request] = {}  # In order of arrival.
         self._arrival = asyncio.Event()

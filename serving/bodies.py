@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from ..inputs.requests import FORM, MAX_DEPTH, MAX_REQUEST_BYTES, MAX_VALUES, TooLarge
+from ..tagging.requests import FORM, MAX_DEPTH, MAX_REQUEST_BYTES, MAX_VALUES, TooLarge
 from .admission import Take
 
 LINGER_SECONDS = 5

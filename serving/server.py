@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 from PIL import Image
 
-from ..hub.answers import Tagger
 from ..inputs.posts import Attachment, Post
+from ..tagging.answers import Tagger
 
 try:
     import uvicorn

@@ -7,10 +7,10 @@ if not os.environ.get("MVPN_TEST_GPU"):
 
 import huggingface_hub
 import pytest
-import tiny
 import torch
 from hypothesis import settings
-from mock_hub import MockHub
+from support import tiny
+from support.mock_hub import MockHub
 from transformers.utils.hub import hf_api
 
 import mvpn

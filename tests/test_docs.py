@@ -17,20 +17,19 @@ from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
-import manual
 import pytest
-import tiny
 import yaml
 from accelerate.commands.launch import launch_command_parser
-from manual import PAGES, ROOT
-from stock_models import write_stock
+from support import manual, tiny
+from support.manual import PAGES, ROOT
+from support.stock_models import write_stock
 from transformers import TrainingArguments
 
 import mvpn
 from mvpn.cli.parser import build_parser
 from mvpn.cli.settings import given_for_training
 from mvpn.experiments.grids import Grid
-from mvpn.inputs.requests import read_request
+from mvpn.tagging.requests import read_request
 from mvpn.training.recipes import make_recipe
 
 api = SimpleNamespace(**runpy.run_path(str(ROOT / "docs/write_api.py")))

@@ -3,7 +3,7 @@
 import pytest
 import torch
 import transformers as tf
-from tiny import picture
+from support.tiny import picture
 
 import mvpn
 from mvpn.training.cache import FeatureCache

@@ -18,10 +18,10 @@ from transformers.initialization import no_init_weights
 from ..auto import MVPNConfig, MVPNForTokenClassification, MVPNProcessor
 from ..inputs.words import WordStyle
 from ..vision.captioners import Captioner
+from ..vision.detector import Detector
+from ..vision.ocr import OCR
 from ..vision.parts import load_pretrained, naming_failures
-from ..vision.regions import Detector
 from ..vision.relevance import RelevanceScorer
-from ..vision.writing import WritingReader
 from .recipes import DETECTIONS, FIXED_BY_A_MODEL, SHARED, Recipe
 
 logger = logging.getLogger("mvpn")
@@ -56,12 +56,12 @@ def encoder_config(recipe: Recipe) -> Any:
         return AutoConfig.from_pretrained(source, trust_remote_code=False)
 
 
-def vision_parts(recipe: Recipe) -> tuple[Detector, Captioner | None, RelevanceScorer, WritingReader]:
+def vision_parts(recipe: Recipe) -> tuple[Detector, Captioner | None, RelevanceScorer, OCR]:
     return (
         Detector(recipe.detector, size=recipe.detector_size, keeps_shape=recipe.detector_keeps_shape),
         None if recipe.captioner == DETECTIONS else Captioner(recipe.captioner),
         RelevanceScorer(recipe.clip, scale="standard"),
-        WritingReader(size=recipe.ocr_size),
+        OCR(size=recipe.ocr_size),
     )
 
 
@@ -122,7 +122,7 @@ def _resumed(
         source, dtype=torch.float32, id2label=dict(enumerate(labels)), **values
     )
     model.config.forget_fit()
-    processor = MVPNProcessor.from_pretrained(source).following(model.config)
+    processor = MVPNProcessor.from_pretrained(source).for_config(model.config)
     processor.word_style = word_style or processor.word_style
     return model, processor
 

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 from accelerate import PartialState
 
+from ..encoding.builder import POSTS_A_BLOCK, EncodedPost
 from ..evaluation.progress import progress
 from ..inputs.batches import chunks
 from ..inputs.checks import as_post
 from ..inputs.rows import Row
 from ..processing_mvpn import MVPNProcessor
-from ..vision.builder import POSTS_A_BLOCK, Reading
 from .store import DiskStore
 
 POSTS_BETWEEN_WRITES_ON_CPU = 16
@@ -25,12 +25,12 @@ POSTS_BETWEEN_WRITES_ON_CPU = 16
 class CachedRows(torch.utils.data.Dataset[Row]):
     """Training rows. Each picture's features stay on disk until its batch is made."""
 
-    def __init__(self, readings: Iterable[Reading]) -> None:
+    def __init__(self, encoded: Iterable[EncodedPost]) -> None:
         self.rows: list[Row] = []
         self.picture_errors: list[str] = []
-        for reading in readings:
-            self.rows.append(reading.row)
-            self.picture_errors += [str(scene.error) for scene in reading.scenes if scene.error]
+        for post in encoded:
+            self.rows.append(post.row)
+            self.picture_errors += [str(scene.error) for scene in post.scenes if scene.error]
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -100,9 +100,9 @@ class FeatureCache:
             state.wait_for_everyone()
         return CachedRows(self._read(posts, len(posts), name))
 
-    def _read(self, posts: Iterable[Any], total: int, name: str) -> Iterator[Reading]:
+    def _read(self, posts: Iterable[Any], total: int, name: str) -> Iterator[EncodedPost]:
         blocks = self.builder.stream(as_post(post, tagged=True) for post in posts)
-        return iter(progress(f"Reading {name}", total, (reading for block in blocks for reading in block)))
+        return iter(progress(f"Reading {name}", total, (post for block in blocks for post in block)))
 
 
 def _feature_settings(model: Any, processor: MVPNProcessor) -> list[Any]:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..corpora.census import count_pictures, require_pictures
 from ..corpora.corpus import Corpus
 from ..corpora.examples import Example
+from ..corpora.pictures.census import count_pictures, require_pictures
 from ..evaluation.alignment import cut_at_edges, tags_over
 from ..hub.files import digest
 from ..inputs.words import URL, WordStyle

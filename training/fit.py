@@ -11,17 +11,17 @@ from typing import Any
 from transformers import PrinterCallback, ProgressCallback, TrainingArguments, set_seed
 
 from ..auto import MVPNForTokenClassification, MVPNProcessor
-from ..corpora.census import count_pictures, entity_types
 from ..corpora.corpus import Corpus
+from ..corpora.pictures.census import count_pictures, entity_types
 from ..hub.card import head_digest
 from ..hub.files import digest
 from ..inputs.tags import bio_labels
 from .arguments import training_arguments
 from .assembly import assemble, encoder_config, starting_config
 from .cache import CachedRows, FeatureCache
+from .calibration import fit_on_validation
 from .data import RunData, gather
 from .epochs import EpochLog, KeepBest, SpareCheckpoints
-from .finishing import fit_on_validation
 from .recipes import Recipe
 from .run_folder import RunFolder
 from .seen_inputs import context_cutter, has_enough_writing, is_enough, narrowed, usual_relevance

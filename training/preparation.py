@@ -7,15 +7,15 @@ from typing import Any
 
 import torch
 
-from ..corpora.census import count_pictures, require_pictures
 from ..corpora.corpus import Corpus
+from ..corpora.pictures.census import count_pictures, require_pictures
+from ..encoding.scene_maker import SceneMaker
 from ..evaluation.progress import progress
 from ..hub.files import write_atomically
 from ..inputs.batches import chunks
 from ..inputs.layout import Layout
 from ..inputs.posts import Attachment
 from ..vision.reader import SceneReader
-from ..vision.scene_maker import SceneMaker
 from ..vision.scenes import Scene
 from .assembly import vision_parts
 from .cache import POSTS_BETWEEN_WRITES_ON_CPU

@@ -7,7 +7,7 @@ from typing import Any
 from huggingface_hub import CommitInfo
 
 from ..hub.card import edited_card
-from ..hub.source import Source
+from ..hub.location import Location
 
 
 class PublishingMixin:
@@ -46,7 +46,7 @@ class PublishingMixin:
         return self.model.push_to_hub(
             repo_id,
             processor=self.processing_class,
-            card=edited_card(Source.of(args.output_dir)) if os.path.isdir(args.output_dir) else None,
+            card=edited_card(Location.of(args.output_dir)) if os.path.isdir(args.output_dir) else None,
             commit_message=commit_message,
             **defaults | given,
         )

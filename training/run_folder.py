@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from ..hub.files import naming_full_disk, write_atomically
 from ..hub.folder import ModelFolder, is_bookkeeping
-from ..hub.source import Source
+from ..hub.location import Location
 
 MARKER = "unfinished_run.json"
 REMOVED = ".mvpn-removed"
@@ -100,7 +100,7 @@ class RunFolder:
 
 def _is_whole(checkpoint: Path) -> bool:
     """Trainer writes its state last."""
-    return bool(Source(str(checkpoint.absolute())).values("trainer_state.json"))
+    return bool(Location(str(checkpoint.absolute())).values("trainer_state.json"))
 
 
 def _is_ours(checkpoint: Path) -> bool:

@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 
-from ..corpora.census import PictureCensus, count_pictures
+from ..corpora.pictures.census import PictureCensus, count_pictures
+from ..encoding.scene_maker import SceneMaker
 from ..evaluation.progress import progress
 from ..inputs.batches import chunks
 from ..inputs.notices import Notices
@@ -19,7 +20,6 @@ from ..inputs.posts import Attachment, Post
 from ..inputs.rows import Row
 from ..vision.object_captions import is_composed
 from ..vision.reader import SceneReader
-from ..vision.scene_maker import SceneMaker
 from .recipes import DETECTIONS, Recipe
 from .store import DiskStore
 

@@ -61,7 +61,7 @@ class DiskStore:
 
     def recall(self, scene: Scene) -> None:
         try:
-            picture, *crops = (_content_digest(holder.source) for holder in scene.holders())
+            picture, *crops = (_content_digest(area.source) for area in scene.areas())
         except (OSError, PictureError):
             return  # Opening it will name the cause, or succeed after all.
         regions = None if scene.regions is None else [(r.box, r.caption) for r in scene.regions]

@@ -79,7 +79,7 @@ class MVPNTrainer(PublishingMixin, Trainer):
         args.logging_nan_inf_filter = False  # It hides a diverged run, and reads each loss back to the host.
         kwargs.setdefault("data_collator", processing_class.collator(model.config))
         kwargs.setdefault("compute_metrics", self._metrics)
-        super().__init__(model, args, processing_class=processing_class.following(model.config), **kwargs)
+        super().__init__(model, args, processing_class=processing_class.for_config(model.config), **kwargs)
         self.add_callback(StopDivergence())
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:

@@ -1,1 +1,1 @@
-"""From pictures to scenes, features and rows. Shipped as remote code."""
+"""Decodes and describes pictures. Shipped as remote code."""

@@ -32,7 +32,7 @@ class Captioner(Part):
             source, revision=revision, trust_remote_code=False, **self.hub_options
         )
         try:
-            self._write(model.eval(), processor, [Image.new("RGB", (64, 64))], max_new_tokens=1)
+            self._generate(model.eval(), processor, [Image.new("RGB", (64, 64))], max_new_tokens=1)
         except (TypeError, ValueError, AttributeError, IndexError, KeyError) as error:
             raise ValueError(f"it cannot caption a picture ({error}).") from error
         return model, processor
@@ -41,12 +41,16 @@ class Captioner(Part):
         captions: dict[Picture, str] = {}
         for batch in chunks(dict.fromkeys(pictures), 8 if self.device.type == "cpu" else 64):
             model, processor = self.loaded()
-            texts = self._write(model, processor, [picture.image for picture in batch], self.max_new_tokens)
+            texts = self._generate(
+                model, processor, [picture.image for picture in batch], self.max_new_tokens
+            )
             captions.update(zip(batch, texts, strict=True))
         return captions
 
     @torch.no_grad()
-    def _write(self, model: Any, processor: Any, images: list[Image.Image], max_new_tokens: int) -> list[str]:
+    def _generate(
+        self, model: Any, processor: Any, images: list[Image.Image], max_new_tokens: int
+    ) -> list[str]:
         is_chat = bool(getattr(processor, "chat_template", None))
         inputs = (
             self._question(processor, images) if is_chat else processor(images=images, return_tensors="pt")

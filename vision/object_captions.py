@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from .detector import Detection
 from .pictures import Picture
-from .regions import Detection
 
 NUMBERS = {2: "two", 3: "three", 4: "four"}
 PLURALS = {"person": "people", "mouse": "mice", "knife": "knives", "sheep": "sheep"}

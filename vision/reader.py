@@ -12,17 +12,17 @@ from ..inputs.notices import Notices
 from ..inputs.posts import Attachment, Box, Post
 from .captioners import Captioner
 from .decoding import Plan, start_decoding
+from .detector import Detection, Detector
 from .object_captions import caption_box, caption_objects
+from .ocr import OCR
 from .parts import Part
 from .pictures import Picture, PictureError, Size, identity
-from .regions import Detection, Detector
+from .pixels import square
 from .relevance import RelevanceScorer
 from .scenes import Scene, SceneRegion
-from .views import square
-from .writing import WritingReader
 
 Subject = tuple[Scene | SceneRegion, Picture, Box | None]
-"""A caption to write: who will hold it, the picture, and the box in it if it is of a region."""
+"""A caption to write: the area that it is for, the picture, and the box in it if it is of a region."""
 
 
 @dataclass
@@ -33,7 +33,7 @@ class SceneReader:
     detector: Detector | None = None
     captioner: Captioner | None = None
     clip: RelevanceScorer | None = None
-    ocr: WritingReader | None = None
+    ocr: OCR | None = None
     notices: Notices = field(default_factory=Notices)
 
     def parts_in_use(self) -> dict[str, Part]:
@@ -141,19 +141,19 @@ class SceneReader:
 
         A bad picture or box costs its scene only that picture or box, and is noted in its `error`.
         """
-        holders = [(scene, holder) for scene in scenes for holder in scene.holders()]
-        keys = [None if holder.source is None else identity(holder.source) for _, holder in holders]
-        sources = {key: h.source for key, (_, h) in zip(keys, holders, strict=True) if h.source is not None}
+        areas = [(scene, area) for scene in scenes for area in scene.areas()]
+        keys = [None if area.source is None else identity(area.source) for _, area in areas]
+        sources = {key: h.source for key, (_, h) in zip(keys, areas, strict=True) if h.source is not None}
         decoded = start_decoding(list(sources.values()), self._plan(scenes), device)
 
         def finish() -> None:
             pictures = dict(zip(sources, decoded(), strict=True))
-            for key, (scene, holder) in zip(keys, holders, strict=True):
+            for key, (scene, area) in zip(keys, areas, strict=True):
                 found = pictures.get(key)
                 if isinstance(found, PictureError):
                     scene.error = found
                 else:
-                    holder.picture = found
+                    area.picture = found
             for scene in scenes:
                 _drop_stray_boxes(scene)
 
@@ -203,13 +203,13 @@ class SceneReader:
         if self.captioner is not None:
             views = {(picture, box): picture.crop(box) if box else picture for _, picture, box in subjects}
             captions = self.captioner(list(views.values()))
-            for holder, picture, box in subjects:
-                holder.caption = captions[views[picture, box]]
+            for area, picture, box in subjects:
+                area.caption = captions[views[picture, box]]
             return
         objects = objects | self._part("detector")([p for _, p, _ in subjects if p not in objects])
-        for holder, picture, box in subjects:
+        for area, picture, box in subjects:
             found = objects[picture]
-            holder.caption = caption_box(box, picture, found) if box else caption_objects(found)
+            area.caption = caption_box(box, picture, found) if box else caption_objects(found)
 
     def _part(self, role: str) -> Any:
         if getattr(self, role) is None:

@@ -38,14 +38,14 @@ class Scene:
     error: PictureError | None = None
     features: Features | Path | None = None
 
-    def holders(self) -> list["Scene | SceneRegion"]:
-        """All that may have a picture and a caption, by slot."""
+    def areas(self) -> list["Scene | SceneRegion"]:
+        """The whole picture, and then each region. Each has one slot."""
         return [self, *(self.regions or [])]
 
     def close(self) -> None:
         """Free the pixels."""
-        for holder in self.holders():
-            holder.source = holder.picture = None
+        for area in self.areas():
+            area.source = area.picture = None
 
     def description(self) -> dict[str, Any]:
         """The caption, regions, relevance and writing, as plain data."""

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from ...inputs.fields import find_fields
-from ..attachments import listed_pictures
+from ..labels.schemes import is_tag, parse_tag
 from ..options import DataOptions
-from ..schemes import is_tag, parse_tag
-from .column_layout import COMMENT, HEADER, PREDICTED, Layout, Sample, cells_of
+from ..pictures.attachments import listed_pictures
+from .column_layout import COMMENT, HEADER, PREDICTED, ColumnLayout, FirstLines, cells_of
 from .lines import located, numbered_lines
-from .rows import Row
+from .rows import RawPost
 
 _NOTE = re.compile(r"# (\w+) = (.*)", re.DOTALL)
 
@@ -29,8 +29,8 @@ class _Block:
     tags: list[str] = field(default_factory=list)
 
 
-def read_columns(path: Path, options: DataOptions) -> Iterator[Row]:
-    layout = Sample(path).layout(options)
+def read_columns(path: Path, options: DataOptions) -> Iterator[RawPost]:
+    layout = FirstLines(path).layout(options)
     block: _Block | None = None
     for number, line in numbered_lines(path):
         where, header = f"{path}:{number}", HEADER.fullmatch(line)
@@ -60,7 +60,7 @@ def _note(line: str) -> dict[str, Any]:
         return {}
 
 
-def _is_remark(cells: list[str], layout: Layout, block: _Block | None) -> bool:
+def _is_remark(cells: list[str], layout: ColumnLayout, block: _Block | None) -> bool:
     """Whether a line that opens with # is a free comment, and not that word with its tag."""
     if layout.word_column:  # A word's line opens with its number.
         return cells[0].startswith("#")
@@ -69,7 +69,7 @@ def _is_remark(cells: list[str], layout: Layout, block: _Block | None) -> bool:
     return cells[0] == "#" and opens_post and not is_word
 
 
-def _add_word(block: _Block, line: str, layout: Layout, options: DataOptions) -> None:
+def _add_word(block: _Block, line: str, layout: ColumnLayout, options: DataOptions) -> None:
     if layout.has_headers and not block.has_header:
         raise ValueError("This post has no IMGID: line, or a blank line splits it in two.")
     cells = _with_whole_type(cells_of(line), layout)
@@ -86,7 +86,7 @@ def _add_word(block: _Block, line: str, layout: Layout, options: DataOptions) ->
         block.tags.append(cells[layout.tag_column])
 
 
-def _with_whole_type(cells: list[str], layout: Layout) -> list[str]:
+def _with_whole_type(cells: list[str], layout: ColumnLayout) -> list[str]:
     """Where spaces separate the columns, a last tag such as `B-Home town` has come apart."""
     last = layout.width - 1
     if len(cells) <= layout.width or layout.tag_column != last:
@@ -98,7 +98,7 @@ def _with_whole_type(cells: list[str], layout: Layout) -> list[str]:
     return [*cells[:last], " ".join(cells[last:])] if is_one_tag else cells
 
 
-def _row(block: _Block, layout: Layout) -> Row:
+def _row(block: _Block, layout: ColumnLayout) -> RawPost:
     fields = dict(block.fields)
     if len(listed_pictures(find_fields(fields).get("image"))) > 1 and not isinstance(
         fields.get("image_id"), list
@@ -108,6 +108,6 @@ def _row(block: _Block, layout: Layout) -> Row:
     labels = block.tags.copy if layout.tag_column else None
     read_from = {"tokens": f"column {layout.word_column + 1}"}
     read_from |= {"tags": f"column {layout.tag_column + 1}"} if layout.tag_column else {}
-    return Row(
+    return RawPost(
         block.where, record, {"tokens": block.words}, labels, read_from, is_predicted=layout.is_predicted
     )

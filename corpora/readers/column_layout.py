@@ -10,8 +10,8 @@ from statistics import mode
 
 import regex
 
+from ..labels.schemes import is_tag
 from ..options import DataOptions
-from ..schemes import is_tag
 from .lines import numbered_lines
 
 HEADER = re.compile(r"\s*(?:IMGID|WID) *: *(?!O\s*$|[BI]-)([^\t]*)\s*", re.IGNORECASE)
@@ -27,7 +27,7 @@ _WITH_POSITION = regex.compile(r"(\D+|\d)\d+")  # Weibo NER: a character, then i
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnLayout:
     width: int
     word_column: int
     tag_column: int | None
@@ -52,7 +52,7 @@ def cells_of(line: str) -> list[str]:
     return [" ", *cells] if len(cells) == 1 and line[0] in "\t " and is_tag(cells[0]) else cells
 
 
-class Sample:
+class FirstLines:
     """The first lines of a text file."""
 
     def __init__(self, path: Path) -> None:
@@ -84,12 +84,12 @@ class Sample:
         has_only_words = posts > 1 and all(len(row) <= 1 for row in self.cells)
         return bool(has_only_words or options.tags_column or options.tag_names)
 
-    def layout(self, options: DataOptions) -> Layout:
+    def layout(self, options: DataOptions) -> ColumnLayout:
         tag_column = self._tag_column(options)
         is_numbered = (tag_column or 0) > 1 and all(map(str.isdecimal, self.columns[0]))
         numbers = self.columns[0] if is_numbered else ()
         words = self.columns[is_numbered] if self.columns and not self.is_predicted else ()
-        return Layout(
+        return ColumnLayout(
             width=self.width,
             word_column=int(is_numbered),
             tag_column=tag_column,

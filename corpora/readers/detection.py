@@ -11,11 +11,11 @@ from ..options import DataOptions
 from . import doccano, gliner, label_studio, prodigy, spacy, wikidiverse, word_rows
 from .arrow import dataset_items, parquet_items
 from .column_files import read_columns
-from .column_layout import Sample
+from .column_layout import FirstLines
 from .json_files import JSON_SUFFIXES, json_items, opens_like_json
 from .lines import suffix_of
 from .plain import is_prediction, read_lines, read_records
-from .rows import Item, Row
+from .rows import Item, RawPost
 from .spreadsheets import xlsx_items
 from .tables import csv_items, find_header, tsv_items
 
@@ -23,7 +23,7 @@ TEXT_SUFFIXES = (".txt", ".conll", ".bio", ".iob", ".iob2", ".bmes")
 SUFFIXES = (*JSON_SUFFIXES, *TEXT_SUFFIXES, ".csv", ".tsv", ".xlsx", ".parquet")
 _UNREAD_SUFFIXES = (".xls", ".ods", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".spacy", ".docx", ".pdf")
 
-_TEXT_FILES: dict[str, Callable[[Path, DataOptions], Iterator[Row]]] = {
+_TEXT_FILES: dict[str, Callable[[Path, DataOptions], Iterator[RawPost]]] = {
     "columns": read_columns,
     "text": read_lines,
 }
@@ -44,7 +44,7 @@ _TOOLS = {
     "spacy": spacy,
     "wikidiverse": wikidiverse,
 }
-_LAYOUTS: dict[str, Callable[[Iterable[Item], DataOptions], Iterator[Row]]] = {
+_LAYOUTS: dict[str, Callable[[Iterable[Item], DataOptions], Iterator[RawPost]]] = {
     **{name: tool.read for name, tool in _TOOLS.items()},
     "word-rows": word_rows.read,
 }
@@ -53,7 +53,7 @@ _LAYOUTS: dict[str, Callable[[Iterable[Item], DataOptions], Iterator[Row]]] = {
 @dataclass(frozen=True)
 class Reader:
     format: str
-    rows: Callable[[], Iterator[Row]]
+    rows: Callable[[], Iterator[RawPost]]
 
 
 def choose_reader(source: Any, options: DataOptions) -> Reader:
@@ -89,7 +89,7 @@ def _container_of(source: Any, options: DataOptions) -> str:
         return "tsv"
     if options.format:  # A tool's layout, in a file whose name does not tell what holds it.
         return "csv" if find_header(source, options, ",\t;|") else "json"
-    if Sample(source).is_column_file(options):
+    if FirstLines(source).is_column_file(options):
         return "columns"
     return "tsv" if suffix == ".tsv" else "text"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..options import DataOptions
-from .rows import Item, Row
+from .rows import Item, RawPost
 
 
 def matches(value: Any) -> bool:
@@ -16,13 +16,13 @@ def matches(value: Any) -> bool:
     )
 
 
-def read(items: Iterable[Item], options: DataOptions) -> Iterator[Row]:
+def read(items: Iterable[Item], options: DataOptions) -> Iterator[RawPost]:
     """Doccano writes a file for each annotator. Where they were joined, a post's `id` comes again."""
     for item in items:
         record = item.record()
         if _is_old(record):
             record = {"text" if name == "data" else name: value for name, value in record.items()}
-        yield Row(item.where, record, task=str(record.get("id", item.where)), from_browser=True)
+        yield RawPost(item.where, record, task=str(record.get("id", item.where)), from_browser=True)
 
 
 def _is_old(record: dict[str, Any]) -> bool:

@@ -7,21 +7,21 @@ from typing import Any
 from ...inputs.words import token_offsets
 from ..cells import written_list
 from ..options import DataOptions
-from .rows import Item, Row
+from .rows import Item, RawPost
 
 
 def matches(value: Any) -> bool:
     return isinstance(value, dict) and "tokenized_text" in value and "ner" in value
 
 
-def read(items: Iterable[Item], options: DataOptions) -> Iterator[Row]:
+def read(items: Iterable[Item], options: DataOptions) -> Iterator[RawPost]:
     for item in items:
         record = item.record()
         words = written_list(record.get("tokenized_text"))
         if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
             raise ValueError(f"{item.where}: GLiNER's 'tokenized_text' is a list of strings.")
         labels = partial(_character_spans, words, record.get("ner"))
-        yield Row(
+        yield RawPost(
             item.where,
             record,
             {"text": None, "tokens": words},

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..cells import is_blank, written_list
 from ..options import DataOptions
-from .rows import Item, Row
+from .rows import Item, RawPost
 
 _UNNAMED = "$undefined$"  # The field of a task that was imported from plain text.
 
@@ -16,7 +16,7 @@ def matches(value: Any) -> bool:
     return isinstance(value, dict) and (_is_task(value) or "annotation_id" in value)
 
 
-def read(items: Iterable[Item], options: DataOptions) -> Iterator[Row]:
+def read(items: Iterable[Item], options: DataOptions) -> Iterator[RawPost]:
     """One row an annotation. `--tags-column` picks among several sets of labels."""
     names: dict[str, None] = {}
     for item in items:
@@ -58,12 +58,12 @@ def _is_task(record: dict[str, Any]) -> bool:
     return isinstance(record.get("data"), dict) and "text" not in record
 
 
-def _row(where: str, fields: dict[str, Any], task: Any) -> Row:
+def _row(where: str, fields: dict[str, Any], task: Any) -> RawPost:
     record = {"text" if name == _UNNAMED else name: value for name, value in fields.items()}
-    return Row(where, record, task=str(task), from_browser=True)
+    return RawPost(where, record, task=str(task), from_browser=True)
 
 
-def _rows_of_task(where: str, task: dict[str, Any], control: str | None) -> Iterator[Row]:
+def _rows_of_task(where: str, task: dict[str, Any], control: str | None) -> Iterator[RawPost]:
     row = _row(where, ({"id": task["id"]} if "id" in task else {}) | task["data"], task.get("id", where))
     annotations, predictions = _annotations(task), task.get("predictions")
     if annotations is None and isinstance(predictions, list) and predictions:  # It has not been imported yet.

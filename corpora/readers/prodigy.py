@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from ..options import DataOptions
-from .rows import Item, Row
+from .rows import Item, RawPost
 
 _LEFT_OUT = {"reject": "rejected", "ignore": "ignored"}
 
@@ -16,11 +16,11 @@ def matches(value: Any) -> bool:
     )
 
 
-def read(items: Iterable[Item], options: DataOptions) -> Iterator[Row]:
+def read(items: Iterable[Item], options: DataOptions) -> Iterator[RawPost]:
     """Each annotator's answer is a row of its own, with the same `_input_hash`."""
     for item in items:
         record = item.record()
-        yield Row(
+        yield RawPost(
             item.where,
             record,
             labels=None if options.tags_column else partial(record.get, "spans", []),

@@ -18,7 +18,7 @@ class Item(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Row:
+class RawPost:
     """One post as its format has it, not yet checked.
 
     Attributes:

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from ..options import DataOptions
-from .rows import Item, Row
+from .rows import Item, RawPost
 
 
 def matches(value: Any) -> bool:
@@ -16,7 +16,7 @@ def matches(value: Any) -> bool:
     return False
 
 
-def read(items: Iterable[Item], options: DataOptions) -> Iterator[Row]:
+def read(items: Iterable[Item], options: DataOptions) -> Iterator[RawPost]:
     for where, value in items:
         if not matches(value):
             raise ValueError(
@@ -25,7 +25,7 @@ def read(items: Iterable[Item], options: DataOptions) -> Iterator[Row]:
         text, url, topic, mentions = value
         name = _file_name(url) if url else None
         given = {"image": url, "image_id": name} if options.download_pictures else {}
-        yield Row(where, {"text": text, "image": name, "topic": topic, "spans": mentions}, given)
+        yield RawPost(where, {"text": text, "image": name, "topic": topic, "spans": mentions}, given)
 
 
 def _file_name(url: str) -> str:

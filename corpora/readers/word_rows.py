@@ -7,9 +7,9 @@ from typing import Any
 
 from ...inputs.fields import NAMES, plain_name
 from ..cells import is_blank
+from ..labels.schemes import is_tag
 from ..options import DataOptions
-from ..schemes import is_tag
-from .rows import Item, Row
+from .rows import Item, RawPost
 
 SAMPLE = 200
 WORD_COLUMNS = ("word", "token", *NAMES["tokens"])
@@ -22,7 +22,7 @@ _SENTENCE_COLUMNS = (
 
 
 @dataclass(frozen=True)
-class Columns:
+class WordColumns:
     word: str
     tag: str | None
     sentence: tuple[str, ...]  # Together they name a post, as a document and a sentence in it do.
@@ -44,7 +44,7 @@ def matches(sample: Sequence[Any], options: DataOptions) -> bool:
     return not has_text and any(_comes_in_runs(records, name) for name in columns.sentence)
 
 
-def read(items: Iterable[Item], options: DataOptions) -> Iterator[Row]:
+def read(items: Iterable[Item], options: DataOptions) -> Iterator[RawPost]:
     items = iter(items)
     sample = list(islice(items, SAMPLE))
     records = [item.record() for item in sample if item.value]
@@ -62,7 +62,7 @@ def read(items: Iterable[Item], options: DataOptions) -> Iterator[Row]:
         yield _row(post, columns)
 
 
-def _columns(records: Sequence[Mapping[str, Any]], options: DataOptions) -> Columns | None:
+def _columns(records: Sequence[Mapping[str, Any]], options: DataOptions) -> WordColumns | None:
     known = {plain_name(name): name for name in records[0]}
 
     def first_of(named: str | None, usual: Sequence[str]) -> str | None:
@@ -77,7 +77,7 @@ def _columns(records: Sequence[Mapping[str, Any]], options: DataOptions) -> Colu
     sentence = [name for name in sentence if not all(is_blank(record.get(name)) for record in records)]
     if not sentence and "id" in known and _comes_in_runs(records, known["id"]):  # Else it numbers the words.
         sentence = [known["id"]]
-    return Columns(word, first_of(options.tags_column, _TAG_COLUMNS), tuple(sentence))
+    return WordColumns(word, first_of(options.tags_column, _TAG_COLUMNS), tuple(sentence))
 
 
 def _are_single_items(records: Sequence[Mapping[str, Any]], column: str) -> bool:
@@ -93,7 +93,7 @@ def _comes_in_runs(records: Sequence[Mapping[str, Any]], column: str) -> bool:
     return sum(is_blank(cell) or cell == before for before, cell in pairwise(cells)) >= len(cells) / 2
 
 
-def _posts(items: Iterable[Item], columns: Columns) -> Iterator[list[Item]]:
+def _posts(items: Iterable[Item], columns: WordColumns) -> Iterator[list[Item]]:
     """A blank sentence cell continues the post above it."""
     post: list[Item] = []
     current: dict[str, Any] = {}
@@ -113,7 +113,7 @@ def _posts(items: Iterable[Item], columns: Columns) -> Iterator[list[Item]]:
         yield post
 
 
-def _row(post: list[Item], columns: Columns) -> Row:
+def _row(post: list[Item], columns: WordColumns) -> RawPost:
     """The post's other fields, such as its picture, are those of its first row."""
     for where, record in post:
         for column in filter(None, [columns.word, columns.tag]):
@@ -127,4 +127,6 @@ def _row(post: list[Item], columns: Columns) -> Row:
     rest = {"sentence_id" if plain_name(name) == "sentence" else name: cell for name, cell in rest.items()}
     record = rest | {"tokens": words} | ({"ner_tags": tags} if tags else {})
     read_from = {"tokens": columns.word} | ({"tags": columns.tag} if columns.tag else {})
-    return Row(post[0].where, record, {"text": None, "tokens": words}, tags.copy if tags else None, read_from)
+    return RawPost(
+        post[0].where, record, {"text": None, "tokens": words}, tags.copy if tags else None, read_from
+    )

@@ -1,7 +1,7 @@
 """A page for trying a model.
 
 A Space runs this package on a model's remote code, with no `mvpn` installed. So at run time it imports
-nothing of MVPN but `evaluation.markup`, which `serving.space` uploads with it.
+nothing of MVPN but `evaluation.markup` and `evaluation.changes`, which `space` uploads with it.
 """
 
 from .server import serve

@@ -20,21 +20,21 @@ SIDE, QUALITY = 640, 85
 
 
 @dataclass(frozen=True)
-class Picture:
+class DemoPicture:
     name: str
     url: str
     caption: str
 
 
 @dataclass(frozen=True)
-class Example:
+class DemoPost:
     title: str
     text: str
-    pictures: tuple[Picture, ...] = ()
+    pictures: tuple[DemoPicture, ...] = ()
     context: str = ""
 
 
-def examples_for(layout: "Layout") -> list[Example]:
+def examples_for(layout: "Layout") -> list[DemoPost]:
     """An example for each kind of input that the model reads."""
     examples = []
     if layout.prompted:
@@ -42,35 +42,35 @@ def examples_for(layout: "Layout") -> list[Example]:
         cat = _photo("chelsea.png", "a close-up of a tabby cat")
         coffee = _photo("coffee.png", "a cup of coffee on a table")
         examples += [
-            Example("A person", NEWS, (person,)),
-            Example("A pet", NEWS, (cat,)),
-            Example("Two pictures", NEWS, (coffee, cat)),
+            DemoPost("A person", NEWS, (person,)),
+            DemoPost("A pet", NEWS, (cat,)),
+            DemoPost("Two pictures", NEWS, (coffee, cat)),
         ]
     if layout.writing:
-        examples.append(Example("A sign", NEWS, (_sign("FLORENCE", "lays off 300 staff"),)))
+        examples.append(DemoPost("A sign", NEWS, (_sign("FLORENCE", "lays off 300 staff"),)))
     if layout.context:
         context = "Florence is a city in Tuscany, on the river Arno."
-        examples.append(Example("With context", NEWS, context=context))
-    examples.append(Example("Plain text", "Ada Lovelace met Charles Babbage in London"))
+        examples.append(DemoPost("With context", NEWS, context=context))
+    examples.append(DemoPost("Plain text", "Ada Lovelace met Charles Babbage in London"))
     if not layout.visual:
-        examples.append(Example("A headline", "NASA launches Artemis from Cape Canaveral on Monday"))
+        examples.append(DemoPost("A headline", "NASA launches Artemis from Cape Canaveral on Monday"))
     needs_captions = layout.global_caption and not layout.computes_global_caption
     return examples if needs_captions else list(map(_without_captions, examples))
 
 
-def _without_captions(example: Example) -> Example:
+def _without_captions(example: DemoPost) -> DemoPost:
     return replace(example, pictures=tuple(replace(picture, caption="") for picture in example.pictures))
 
 
-def _photo(name: str, caption: str) -> Picture:
+def _photo(name: str, caption: str) -> DemoPicture:
     with (files("skimage") / "data" / name).open("rb") as file:
-        return Picture(name, jpeg_url(Image.open(file), SIDE, QUALITY), caption)
+        return DemoPicture(name, jpeg_url(Image.open(file), SIDE, QUALITY), caption)
 
 
-def _sign(headline: str, line: str) -> Picture:
+def _sign(headline: str, line: str) -> DemoPicture:
     sign = Image.new("RGB", (600, 400), "#14365c")
     draw = ImageDraw.Draw(sign)
     draw.rounded_rectangle((20, 20, 580, 380), radius=18, outline="white", width=5)
     draw.text((300, 160), headline, "white", ImageFont.load_default(84), anchor="mm", stroke_width=1)
     draw.text((300, 260), line, "#ffd866", ImageFont.load_default(52), anchor="mm")
-    return Picture("sign.jpg", jpeg_url(sign, SIDE, QUALITY), "a blue sign with writing")
+    return DemoPicture("sign.jpg", jpeg_url(sign, SIDE, QUALITY), "a blue sign with writing")

@@ -9,7 +9,7 @@ MAX_PICTURE_BYTES = 50_000_000
 MAX_REQUEST_BYTES = MAX_PICTURE_BYTES * 4 // 3 + 1_000_000
 
 
-class Picture(BaseModel):
+class FormPicture(BaseModel):
     """A picture, a caption, or both."""
 
     image: Base64Bytes | None = None
@@ -19,7 +19,7 @@ class Picture(BaseModel):
 class Form(BaseModel):
     text: str
     context: str = ""
-    pictures: list[Picture] = []
+    pictures: list[FormPicture] = []
 
     def post(self) -> dict[str, object]:
         """The form as a tagger takes it."""

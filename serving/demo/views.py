@@ -5,15 +5,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...evaluation.changes import changes
 from ...evaluation.markup import Mark, model_name, templates
-from .changes import changes
 from .examples import CREDIT, examples_for
 from .form import MAX_PICTURE_BYTES, MAX_PICTURES, Form
 
 if TYPE_CHECKING:
     from ...inputs.layout import Layout
     from ...pipeline_mvpn import MVPNPipeline
-    from ...vision.results import Entity
+    from ...tagging.results import Entity
 
 TEMPLATES = templates(Path(__file__).with_name("templates"))
 USUAL_TYPES = {"PER": "people", "LOC": "places", "ORG": "organisations", "MISC": "other names"}

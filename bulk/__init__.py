@@ -1,0 +1,1 @@
+"""`mvpn predict --input`: tags a file of any size."""

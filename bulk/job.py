@@ -1,0 +1,159 @@
+"""`mvpn predict --input`: tags any number of posts in flat memory, and resumes after a kill."""
+
+import logging
+import math
+import os
+from collections.abc import Collection, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import chain, tee
+from pathlib import Path
+
+import torch
+from accelerate import PartialState
+
+from ..auto import MVPNPipeline
+from ..corpora.corpus import Corpus
+from ..corpora.examples import Example
+from ..corpora.pictures.census import picture_problem, require_pictures
+from ..evaluation.progress import progress
+from ..hub.card import head_digest
+from ..hub.files import digest
+from ..inputs.batches import chunks
+from ..inputs.tags import types_of
+from ..loading.tagger import load, load_config
+from .partial import Chunks, sole_writer
+from .survey import Survey
+from .tally import Tally
+from .writers.formats import choose_output
+from .writers.rows import Prediction
+
+logger = logging.getLogger("mvpn")
+
+CHUNK = 128
+
+
+def tag_corpus(
+    model: str,
+    corpus: Corpus,
+    output: Path,
+    split: str | None = None,
+    overwrite: bool = False,
+    device: str | None = None,
+    dtype: str | None = None,
+    batch_size: int | None = None,
+    output_format: str | None = None,
+) -> str | None:
+    """Tag a split into `output`. Under `accelerate launch`, the processes share the work.
+
+    Returns:
+        What a tool needs besides the file: for Label Studio, the labelling config.
+    """
+    split = corpus.choose(split)
+    writer = choose_output(output, output_format, _is_beside_input(corpus, split, output))
+    is_first = int(os.environ.get("RANK", 0)) == 0
+    with sole_writer(output) if is_first else nullcontext():
+        corpus.check_output(output, overwrite)
+        survey = Survey()
+        for posts in chunks(corpus.posts(split, tagged=False), CHUNK):
+            survey.add(posts)
+            writer.observe(posts)
+        uses_pictures = load_config(model).layout.visual
+        if uses_pictures:
+            require_pictures(corpus, split, survey.census)
+
+        group = _process_group()
+        tagger = load(model, device=device or (group and group.device), dtype=dtype)
+        model_digest = digest(head_digest(tagger.model), tagger.model.config.to_dict(), dtype)
+        job = digest(survey.fingerprint, model_digest, type(writer).__name__, writer.is_beside_input, CHUNK)
+        total = survey.census.posts
+        run = _Run(corpus, split, total, tagger, batch_size, Chunks(writer, job, math.ceil(total / CHUNK)))
+        if is_first and run.posts_done():
+            logger.info(f"Resuming: {run.posts_done():,} of {total:,} posts are done.")
+        if group:
+            run.tag(group.process_index, group.num_processes)
+            group.wait_for_everyone()
+            group.destroy_process_group()
+        if not is_first:
+            return None
+        run.tag()  # After a group's work, only what other machines wrote to disks of their own.
+        tally = run.chunks.finish()
+    for line in (*_summary(output, survey, tally, uses_pictures), *writer.advice()):
+        logger.info(line)
+    return writer.companion(types_of(tagger.model.config.labels))
+
+
+@dataclass
+class _Run:
+    corpus: Corpus
+    split: str
+    total: int
+    tagger: MVPNPipeline
+    batch_size: int | None
+    chunks: Chunks
+
+    def posts_done(self) -> int:
+        return self.total - sum(min(CHUNK, self.total - n * CHUNK) for n in self.chunks.unfinished())
+
+    def tag(self, rank: int = 0, processes: int = 1) -> None:
+        """Tag this process's unfinished chunks as one stream, so that the tagger can decode ahead."""
+        numbers = [number for number in self.chunks.unfinished() if number % processes == rank]
+        if not numbers:
+            return
+        posts, ahead = tee(chain.from_iterable(self._read(set(numbers))))
+        results = self.tagger.tag(ahead, self.batch_size, strict=False)
+        predictions = (
+            Prediction.of(post, tagged, self._unopened_problem(post))
+            for post, tagged in zip(posts, results, strict=True)
+        )
+        with progress("Tagging", self.total, done=self.posts_done()) as bar:
+            for number, done in zip(numbers, chunks(predictions, CHUNK), strict=True):
+                self.chunks.write(number, Tally.of(done), self.chunks.output.render(done))
+                bar.update(min(len(done) * processes, self.total - bar.n))
+
+    def _read(self, numbers: Collection[int]) -> Iterator[list[Example]]:
+        count = 0
+        for number, posts in enumerate(chunks(self.corpus.posts(self.split, tagged=False), CHUNK)):
+            count += len(posts)
+            if number in numbers:
+                yield posts
+        if count != self.total:
+            raise ValueError(f"{self.corpus.data} changed while it was being tagged. Run this again.")
+
+    def _unopened_problem(self, post: Example) -> str | None:
+        """A model that looks at no pixels leaves a picture unopened if its post supplies the captions."""
+        layout = self.tagger.processor.layout
+        if layout.pixels or not layout.visual:
+            return None
+        problems = (picture_problem(one.source) for one in post.pictures if one.source is not None)
+        return " ".join(map(str, filter(None, problems))) or None
+
+
+def _process_group() -> PartialState | None:
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        return None
+    return PartialState(cpu=not torch.accelerator.is_available(), timeout=timedelta(days=1))
+
+
+def _is_beside_input(corpus: Corpus, split: str, output: Path) -> bool:
+    if corpus.options.images or corpus.options.image_column:
+        return False
+    return all(corpus.finder(source).home == output.parent.resolve() for source in corpus.splits[split])
+
+
+def _summary(output: Path, survey: Survey, tally: Tally, uses_pictures: bool) -> Iterator[str]:
+    census = survey.census
+    wrote = f"Wrote {census.posts:,} posts with {tally.types.total():,} entities to {output}"
+    if not uses_pictures or not census.posts:
+        yield f"{wrote}."
+    elif census.named or census.pixels or census.captions or census.dense_captions or census.writing:
+        yield f"{wrote}; {tally.picture_errors:,} had a missing or broken picture."
+        if tally.first_picture_error:
+            yield f"The first: {tally.first_picture_error}"
+    else:
+        yield f"{wrote}."
+        columns = ", ".join(map(repr, survey.likely_picture_columns()[:8]))
+        advice = f" If a column names them, pass it as --image-column: perhaps {columns}." if columns else ""
+        yield f"This model uses pictures and got none, so it tagged the text alone.{advice}"
+    yield from tally.lines()

@@ -1,0 +1,1 @@
+"""One writer for each kind of output. `formats` chooses among them."""

@@ -1,0 +1,1 @@
+"""Reads a corpus's tags and spans."""

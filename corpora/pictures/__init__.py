@@ -1,0 +1,1 @@
+"""Finds, describes, counts and downloads a corpus's pictures."""

@@ -1,0 +1,1 @@
+"""From posts to the rows that the model takes. Shipped as remote code."""

@@ -1,0 +1,166 @@
+"""The one way from posts to rows: for the pipeline, the processor, `precompute` and training."""
+
+import gc
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from ..inputs.pieces import PieceEncoder, respell
+from ..inputs.posts import Post
+from ..inputs.rows import UNSCORED, Batch, Row, collate_rows, stack_features
+from ..inputs.tags import label_ids
+from ..inputs.windows import lay_out
+from ..inputs.words import Offsets, WordStyle, token_offsets
+from ..vision.scenes import Scene
+from .captions import encode_passages, passages_of
+from .scene_maker import PICTURES_AT_ONCE_ON_ACCELERATOR, PendingScenes, SceneMaker
+from .views import backbone_inputs
+
+POSTS_A_BLOCK = 512
+CHARACTERS_A_BLOCK = 200_000
+PICTURES_A_BLOCK = {"cpu": 256}
+BLOCKS_AHEAD_ON_ACCELERATOR = 2
+ALWAYS_FROZEN = 10_000  # Python itself may have frozen a few hundred objects. More are a program's own doing.
+
+
+@dataclass
+class EncodedPost:
+    """A post as the model gets it. `words` index `text`, and there is a scene for each picture."""
+
+    text: str
+    words: Offsets
+    scenes: list[Scene]
+    row: Row
+
+
+@dataclass(kw_only=True)
+class RowBuilder(SceneMaker):
+    """Adds the text's side to a post's scenes.
+
+    Attributes:
+        labels: The label set, if rows are to hold their posts' gold tags.
+        bfloat16: Whether the networks compute in it, whatever the type of their weights.
+    """
+
+    text_encoder: PieceEncoder
+    caption_encoder: PieceEncoder
+    word_style: WordStyle
+    labels: Sequence[str] | None = None
+    block_size: int = POSTS_A_BLOCK
+    bfloat16: bool = False
+
+    def stream(self, posts: Iterable[Post]) -> Iterator[list[EncodedPost]]:
+        """The encoded posts, a block at a time. For an accelerator, the next are decoded meanwhile."""
+        ahead = 0 if self.device.type == "cpu" else BLOCKS_AHEAD_ON_ACCELERATOR
+        most_pictures = PICTURES_A_BLOCK.get(self.device.type, PICTURES_AT_ONCE_ON_ACCELERATOR)
+        waiting: deque[tuple[list[Post], PendingScenes]] = deque()
+        with _sparing_the_collector() if ahead else nullcontext():
+            for block in _blocks(posts, self.block_size, most_pictures):
+                waiting.append((block, self.start(block)))
+                if len(waiting) > ahead:
+                    yield self._read(*waiting.popleft())
+            while waiting:
+                yield self._read(*waiting.popleft())
+
+    def batch(self, posts: Sequence[Post]) -> Batch:
+        """One batch with pixels and captions' pieces, for a model that does its own frozen work."""
+        encoded = self._read(posts, self.start(posts), keep_pictures=True)
+        batch = collate_rows([post.row for post in encoded], self.text_encoder.tokenizer.pad_token_id)
+        most = max(len(post.scenes) for post in encoded)
+        padded = [scene for post in encoded for scene in [*post.scenes, *[Scene("")] * most][:most]]
+        if self.reader.layout.pixels and (pixels := backbone_inputs(padded, self.reader.layout)):
+            batch |= pixels | {"box_index": pixels["box_index"].unflatten(0, (len(posts), most))}
+        if any(any(passages_of(scene)) for scene in padded):
+            encoder = self.caption_encoder
+            batch |= stack_features(
+                [[encode_passages(encoder, passages_of(s)) for s in r.scenes] for r in encoded]
+            )
+        return batch
+
+    def precision(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.device.type, torch.bfloat16) if self.bfloat16 else nullcontext()
+
+    def words(self, post: Post) -> tuple[str, Offsets]:
+        """The string that a post's offsets index, and the offsets of its words.
+
+        Tokens that do not spell out the post's whole text give way to it, unless gold tags depend on them.
+        """
+        if post.tokens is not None:
+            text, offsets = token_offsets(post.tokens, post.text)
+            if text == post.text or post.tags is not None:
+                return text, offsets
+            self.reader.notices.say("A post's tokens do not spell out its text, so its text is split anew.")
+        return post.text, self.word_style.split(post.text)
+
+    def _read(
+        self, posts: Sequence[Post], pending: PendingScenes, keep_pictures: bool = False
+    ) -> list[EncodedPost]:
+        with self.precision():
+            scenes = self.finish(pending, keep_pictures)
+        layout, encoder = self.reader.layout, self.text_encoder
+        texts = list(map(self.words, posts))
+        words = encoder.words([[text[start:end] for start, end in offsets] for text, offsets in texts])
+        writings = [self._writings(of_post) for of_post in scenes]
+        contexts = [self._contexts(post) for post in posts]
+        writing_pieces = encoder.texts((text for texts in writings for text in texts), layout.writing_pieces)
+        context_pieces = encoder.texts((text for texts in contexts for text in texts), layout.context_pieces)
+
+        encoded = []
+        for index, post in enumerate(posts):
+            writing = encoder.segment(map(writing_pieces.__getitem__, writings[index]), layout.writing_pieces)
+            context = encoder.segment(map(context_pieces.__getitem__, contexts[index]), layout.context_pieces)
+            row = lay_out(encoder, words[index], writing, context, layout.window)
+            if self.labels is not None and post.tags is not None:
+                row.labels = label_ids(post.tags, self.labels)
+            row.relevance = [
+                UNSCORED if scene.relevance is None else scene.relevance for scene in scenes[index]
+            ]
+            row.features = [scene.features or {} for scene in scenes[index]]
+            encoded.append(EncodedPost(*texts[index], scenes[index], row))
+        return encoded
+
+    def _writings(self, scenes: list[Scene]) -> list[str]:
+        least = self.reader.layout.min_relevance
+        counted = [scene for scene in scenes if scene.relevance is None or scene.relevance > least]
+        return [
+            respell(scene.writing, scene.text) for scene in counted if scene.writing and scene.writing.strip()
+        ]
+
+    def _contexts(self, post: Post) -> list[str]:
+        if not (post.context and post.context.strip()):
+            return []
+        if not self.reader.layout.context:
+            self.reader.notices.unused("contexts")
+        return [post.context] if self.reader.layout.context else []
+
+
+@contextmanager
+def _sparing_the_collector() -> Iterator[None]:
+    """Keep Python's garbage collector off the objects that exist already. With torch and transformers
+    imported, one walk over them takes as long as a GPU needs for a block of posts."""
+    is_ours = gc.get_freeze_count() < ALWAYS_FROZEN
+    if is_ours:
+        gc.freeze()
+    try:
+        yield
+    finally:
+        if is_ours:
+            gc.unfreeze()
+
+
+def _blocks(posts: Iterable[Post], size: int, most_pictures: int) -> Iterator[list[Post]]:
+    block: list[Post] = []
+    pictures = characters = 0
+    for post in posts:
+        block.append(post)
+        pictures += len(post.pictures)
+        characters += len(post.text)
+        if len(block) == size or pictures >= most_pictures or characters >= CHARACTERS_A_BLOCK:
+            yield block
+            block, pictures, characters = [], 0, 0
+    if block:
+        yield block

@@ -1,0 +1,1 @@
+"""`mvpn.load`: saved models, exports and stock token classifiers as pipelines."""

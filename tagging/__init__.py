@@ -1,0 +1,1 @@
+"""The options, results and requests of the pipeline. Shipped as remote code."""

@@ -1,0 +1,98 @@
+"""What is known of a post after tagging, as the plain data that users get."""
+
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from torch import Tensor
+
+from ..inputs.tags import Span
+from ..inputs.words import Offsets
+from ..vision.scenes import Scene
+
+
+class Entity(TypedDict):
+    """`word` is `text[start:end]`, and `score` the probability of exactly this span and type."""
+
+    entity_group: str
+    score: float
+    word: str
+    start: int
+    end: int
+
+
+@dataclass
+class Tagged:
+    """
+    Attributes:
+        words: Where each word lies in `text`.
+        spans: The entities, over words, with their scores.
+        scenes: What the model was given of each picture.
+        gates: With `explain`: (layers, pictures, slots, stages).
+        slot_attention: With `explain`: (words, pictures, slots).
+    """
+
+    text: str
+    words: Offsets
+    spans: dict[Span, float]
+    scenes: list[Scene]
+    gates: Tensor | None = None
+    slot_attention: Tensor | None = None
+
+    @property
+    def picture_error(self) -> str | None:
+        """Why the post went without one or more of its pictures."""
+        return " ".join(dict.fromkeys(str(scene.error) for scene in self.scenes if scene.error)) or None
+
+    def entities(self) -> list[Entity]:
+        entities = []
+        for span, score in self.spans.items():
+            start, end = self.words[span.start][0], self.words[span.end - 1][1]
+            word = self.text[start:end]
+            entities.append(Entity(entity_group=span.type, score=score, word=word, start=start, end=end))
+        return entities
+
+    def explanation(self, text_only: "Tagged") -> dict[str, Any]:
+        """The entities with the evidence. The first picture's also stands at the top level."""
+        pictures = [self._picture(index, scene) for index, scene in enumerate(self.scenes)]
+        first = pictures[0] if pictures else self._picture(0, Scene(self.text))
+        pairs = zip(self.entities(), self.spans, strict=True)
+        return {
+            "entities": [{**entity, **self._attention(span)} for entity, span in pairs],
+            "entities_without_picture": text_only.entities(),
+            **{name: value for name, value in first.items() if name != "error"},
+            "pictures": pictures,
+        }
+
+    def _picture(self, index: int, scene: Scene) -> dict[str, Any]:
+        described = scene.description()
+        regions = described["regions"] or []
+        gates = None
+        if (
+            self.gates is not None
+            and self.gates.shape[3] > 1
+            and bool(self.gates[:, index : index + 1].any())
+        ):
+            gates = self.gates[:, index, : 1 + len(regions)].tolist()
+        return described | {"regions": regions, "gates": gates, "error": scene.error and str(scene.error)}
+
+    def _attention(self, span: Span) -> dict[str, Any]:
+        by_picture = []
+        for index, scene in enumerate(self.scenes):
+            shares = [0.0] * len(scene.areas())
+            if self.slot_attention is not None:
+                shares = self.slot_attention[span.start : span.end, index, : len(shares)].mean(0).tolist()
+            by_picture.append({"picture": shares[0], "regions": shares[1:]})
+        first: dict[str, Any] = by_picture[0] if by_picture else {"picture": 0.0, "regions": []}
+        return {
+            "attention": first | {"pictures": by_picture},
+            "attended_region": _largest(first["regions"]),
+            "attended_picture": _largest([_total(shares) for shares in by_picture]),
+        }
+
+
+def _total(shares: dict[str, Any]) -> float:
+    return shares["picture"] + sum(shares["regions"])
+
+
+def _largest(shares: list[float]) -> int | None:
+    return shares.index(max(shares)) if any(shares) else None

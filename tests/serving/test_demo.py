@@ -1,0 +1,354 @@
+# ruff: noqa: F811
+import base64
+import io
+import json
+import re
+import socket
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+
+import pytest
+from playwright.sync_api import expect
+from support import tiny
+from support.browsers import (  # noqa: F401
+    DESKTOP,
+    PHONE,
+    TABLET,
+    both_widths,
+    chromium,
+    least_contrast,
+    left_to_right,
+    page_width,
+    visit,
+)
+
+from mvpn.evaluation.changes import changes
+from mvpn.serving.demo.form import Form, FormPicture
+from mvpn.serving.demo.server import start
+from mvpn.serving.demo.space import publish_space
+from mvpn.serving.demo.views import result_html
+from mvpn.tagging.results import Tagged
+
+MANY_NAMES = "we saw Ana and Bo and Cy today , " * 12 + "long" * 40
+MARKUP = "<img src=x onerror=alert(1)></script>{{7*7}}"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return spare.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def host():
+    """Serves a tagger's demo, and returns its address."""
+    running = []
+
+    def host(tagger):
+        running.append(start(tagger, "127.0.0.1", free_port()))
+        return running[-1].local_url
+
+    yield host
+    for server in running:
+        server.close(verbose=False)
+
+
+@pytest.fixture(scope="module")
+def url(host, tagger):
+    return host(tagger)
+
+
+@pytest.fixture(scope="module")
+def eager(build):
+    """It reads writing and context, and its random weights find names everywhere."""
+    return build("base")
+
+
+@pytest.fixture(scope="module")
+def eager_url(host, eager):
+    return host(eager)
+
+
+@pytest.fixture
+def demo(visit):
+    """Opens a demo, waits for its first example's result, and removes that example's picture."""
+
+    def demo(url, width=DESKTOP, scheme="light"):
+        page = visit(url, width, scheme)
+        expect(page.locator("#found")).to_be_visible()
+        page.get_by_label("Remove this picture").click()
+        return page
+
+    return demo
+
+
+def png(kind="PER"):
+    buffer = io.BytesIO()
+    tiny.picture(kind).save(buffer, "PNG")
+    return buffer.getvalue()
+
+
+def attach(page, *contents):
+    files = [
+        {"name": f"{i}.jpg", "mimeType": "image/jpeg", "buffer": data} for i, data in enumerate(contents)
+    ]
+    page.locator("[type=file]").set_input_files(files)
+
+
+def press_tag(page, text="we saw Ana"):
+    page.locator("[name=text]").fill(text)
+    page.get_by_role("button", name="Tag", exact=True).click()
+
+
+def tag(page, text="we saw Ana"):
+    press_tag(page, text)
+    expect(page.locator("#result")).to_have_attribute("aria-busy", "false")
+    return page.locator("#result")
+
+
+def fetch(url, body=None):
+    """The status and the text of an answer."""
+    request = urllib.request.Request(url, body and json.dumps(body).encode())
+    try:
+        response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+    except urllib.error.HTTPError as error:
+        response = error
+    return response.status, response.read().decode()
+
+
+@both_widths
+def test_a_fresh_page_says_what_the_model_knows_and_offers_examples(visit, url, width):
+    page = visit(url, width)
+    expect(page.locator("#types .chip")).to_have_text(["LOC places", "PER people"])
+    expect(page.locator("#reads")).to_contain_text("what its pictures show")
+    expect(page.locator("footer")).to_contain_text("CC0")
+    page.get_by_role("button", name="Two pictures").click()
+    expect(page.locator("#seen img")).to_have_count(2)
+    expect(page.locator("#found")).to_be_in_viewport()
+    expect(page.locator("[name=text]")).to_have_value("big news about Florence this morning")
+    expect(tag(page, " ")).to_have_text("Write a post to tag, or choose an example.")
+
+
+def test_the_result_says_what_the_picture_changed(demo, url, tagger):
+    (text_only,) = tagger("we saw Ana", threshold=0)
+    kind = {"PER": "LOC", "LOC": "PER"}[text_only["entity_group"]]
+    page = demo(url)
+    attach(page, png(kind))
+    result = tag(page)
+    expect(result.locator("#found mark")).to_have_text(re.compile(rf"Ana{kind}\s\d+%"))
+    expect(result.locator(".change")).to_have_text(
+        re.compile(f"Ana is (found as )?{kind}. From the text alone")
+    )
+    expect(result).to_contain_text("Each score is how sure")
+    expect(result).not_to_contain_text("Relevance")
+
+
+def test_each_kind_of_change_has_its_sentence():
+    def entities(*rows):
+        return [
+            {"word": w, "start": ord(w), "end": ord(w) + 1, "entity_group": t, "score": s} for w, t, s in rows
+        ]
+
+    before = entities(("a", "PER", 0.9), ("c", "PER", 0.9), ("d", "PER", 0.5), ("e", "PER", 0.9))
+    now = entities(("b", "LOC", 0.9), ("c", "LOC", 0.9), ("d", "PER", 0.9), ("e", "PER", 0.95))
+    assert [f"{change.words} {change.account}" for change in changes(now, before)] == [
+        "a is no longer an entity. From the text alone it is PER.",
+        "b is found as LOC. From the text alone it is no entity.",
+        "c is LOC. From the text alone it would be PER.",
+        "d stays PER, and the model is more sure: 90%, against 50% from the text alone.",
+    ]
+
+
+@both_widths
+def test_an_empty_or_corrupt_picture_is_named_with_its_cause(demo, url, width):
+    page = demo(url, width)
+    attach(page, b"", png(), png()[:60])
+    result = tag(page)
+    expect(result.get_by_role("alert")).to_contain_text(
+        [f"Picture {n} was left out. The picture is broken" for n in (1, 3)]
+    )
+    expect(result.locator("#seen img")).to_have_attribute("alt", "Picture 2")
+
+
+def test_a_picture_outlives_the_server_that_first_got_it(demo, tagger):
+    port = free_port()
+    server = start(tagger, "127.0.0.1", port)
+    page = demo(server.local_url)
+    attach(page, png())
+    first = tag(page).inner_text()
+    server.close(verbose=False)
+    expect(tag(page)).to_contain_text("The server did not answer")
+    server = start(tagger, "127.0.0.1", port)
+    assert tag(page).inner_text() == first
+    server.close(verbose=False)
+
+
+def test_a_result_goes_when_its_inputs_change(demo, url):
+    page = demo(url)
+    edits = [
+        lambda: attach(page, png()),
+        lambda: page.get_by_label("Caption").fill("a dog"),
+        lambda: page.get_by_label("Remove this picture").click(),
+        lambda: page.locator("[name=text]").press("x"),
+        lambda: attach(page, *[png()] * 11),
+    ]
+    for edit in edits:
+        expect(tag(page).locator("#found")).to_be_visible()
+        edit()
+        expect(page.locator("#found")).to_have_count(0)
+    expect(page.get_by_role("alert")).to_contain_text("takes up to 10 pictures")
+    expect(tag(page, "a" * 5001)).to_have_text("The text has 5,001 characters; this page takes 5,000.")
+
+
+def test_a_tag_pressed_during_another_replaces_it(demo, url):
+    page, held = demo(url), []
+    page.route("**/tag", lambda route: held.append(route), times=1)
+    with page.expect_request("**/tag"):
+        press_tag(page, "we saw Ana")
+    with page.expect_event("requestfailed") as cancelled:
+        result = tag(page, "Bo is here")
+    assert "we saw Ana" in cancelled.value.post_data
+    expect(result.locator("#found .tagged")).to_have_text(re.compile("^Bo.*here"))
+
+
+def test_labels_keep_right_to_left_words_in_order(demo, host, build, monkeypatch):
+    def each_arabic_word(self):
+        words = re.finditer("محمد|علي", self.text)
+        return [
+            {"entity_group": "PER", "score": 0.9, "word": w[0], "start": w.start(), "end": w.end()}
+            for w in words
+        ]
+
+    tagger = build()
+    monkeypatch.setattr(
+        Tagged,
+        "explanation",
+        lambda self, _: {"entities": each_arabic_word(self), "entities_without_picture": [], "pictures": []},
+    )
+    page = demo(host(tagger))
+    line = tag(page, "Say hello to محمد علي today").locator(".tagged")
+    expect(line.locator("mark")).to_have_count(2)
+    assert left_to_right(line, ["to", "محمد", "علي", "today"]) == ["to", "علي", "محمد", "today"]
+    line = tag(page, "قال محمد علي OK").locator(".tagged")
+    assert left_to_right(line, ["قال", "محمد", "علي", "OK"]) == ["OK", "علي", "محمد", "قال"]
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(PHONE, "dark"), (TABLET, "light"), (DESKTOP, "dark")])
+def test_the_evidence_is_folded_fits_the_screen_and_can_be_read(demo, eager_url, width, scheme):
+    page = demo(eager_url, width, scheme)
+    attach(page, png())
+    result = tag(page, MANY_NAMES)
+    expect(result.locator(".gates")).to_be_hidden()
+    result.locator("summary").click()
+    expect(result).to_contain_text("A gate sets")
+    assert page_width(page) == width
+    for table in (".gates", "#attention"):
+        last = result.locator(f"{table} td").last
+        last.scroll_into_view_if_needed()
+        expect(last).to_be_in_viewport(ratio=0.9)
+    expect(result.locator(".box").first).to_be_visible()
+    assert least_contrast(page.locator(".badge, dt, mark, mark small, .chip, .quiet, td[style], #tag")) >= 4.5
+
+
+def test_without_a_picture_nothing_speaks_of_one(demo, url):
+    result = tag(demo(url), "we saw")
+    expect(result).to_contain_text("The model found no names in this post.")
+    assert not re.search("picture|relevance|gate", result.inner_text(), re.IGNORECASE)
+
+
+def test_writing_and_context_are_read(visit, eager_url, eager):
+    page = visit(eager_url)
+    page.get_by_role("button", name="A sign").click()
+    expect(page.locator("#seen")).to_contain_text("lays off 300 staff", ignore_case=True)
+    page.get_by_role("button", name="With context").click()
+    post = {"text": MANY_NAMES, "context": page.locator("[name=context]").input_value()}
+    tag(page, MANY_NAMES)
+    scores, without = ([f"{e['score']:.0%}" for e in eager(each)] for each in (post, MANY_NAMES))
+    assert scores != without
+    expect(page.locator("#found mark i")).to_have_text(scores)
+
+
+def test_a_caption_needs_no_picture_and_text_stays_text(demo, eager_url):
+    page = demo(eager_url)
+    page.get_by_role("button", name="Describe a picture").click()
+    expect(tag(page)).to_contain_text("neither a file nor a caption")
+    page.get_by_label("Caption").fill(MARKUP)
+    result = tag(page, f"😀 {MARKUP}")
+    expect(result.locator("#seen dd")).to_have_text(MARKUP)
+    expect(result.locator("img, script")).to_have_count(0)
+    result.locator("small").evaluate_all("labels => labels.forEach(label => label.remove())")
+    assert result.locator("#found .tagged").inner_text().replace("\u200e", "") == f"😀 {MARKUP}"
+
+
+def test_a_text_only_model_asks_for_no_picture(visit, host, build):
+    page = visit(host(build(variant="bert-crf", use_context=False)))
+    expect(page.locator("#found")).to_be_visible()
+    assert "reads only the text" in page.inner_text("body")
+    assert not re.search("picture|photo|context", page.inner_text("body"), re.IGNORECASE)
+
+
+def test_a_model_without_evidence_has_no_fold(eager, monkeypatch):
+    form = Form(text="we saw Ana", pictures=[FormPicture(image=base64.b64encode(png()))])
+    assert "<details" in result_html(eager, form)
+    monkeypatch.setattr(
+        Tagged,
+        "__setattr__",
+        lambda self, name, value: self.__dict__.update(
+            {name: None if name in ("gates", "slot_attention") else value}
+        ),
+    )
+    html = result_html(eager, form)
+    assert "<details" not in html and "What the picture changed" in html
+
+
+def test_a_visitor_cannot_name_a_path_or_a_url(url, hub, tmp_path):
+    tiny.picture().save(path := tmp_path / "secret.png")
+    for name in (str(path), f"{hub.url}/secret.png"):
+        for image in (name, {"path": name, "meta": {"_type": "gradio.FileData"}}):
+            status, text = fetch(url + "tag", {"text": "Ana", "image": name, "pictures": [{"image": image}]})
+            assert status == 400 or ("was left out" in text and "<img" not in text)
+        for route in ("file=", "file/", "proxy="):
+            assert fetch(f"{url}gradio_api/{route}{name}") == (404, "There is no such page.")
+    assert fetch(url + "gradio_api/upload", {"a": 1})[0] == 404
+    assert not hub.requests
+
+
+SPACE_RUNNER = """
+import runpy, sys, gradio
+sys.modules["mvpn"] = None
+gradio.Blocks.block_thread = lambda self: (print("serving", flush=True), sys.stdin.read())
+runpy.run_path("app.py")
+"""
+
+
+def test_a_space_runs_without_mvpn(cli, hub, trained, tmp_path, monkeypatch):
+    cli("push", trained, "user/model")
+    publish_space("user/model", "user/page")
+    for name, content in hub.repos["user/page"].items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    assert "scikit-image" in (tmp_path / "requirements.txt").read_text().splitlines()
+    monkeypatch.setenv("GRADIO_SERVER_PORT", str(port := free_port()))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", SPACE_RUNNER], cwd=tmp_path, **pipes) as space:
+        assert "serving\n" in space.stdout
+        assert "<bdi>user/model</bdi>" in fetch(f"http://127.0.0.1:{port}/")[1]
+        post = {"text": "we saw Ana", "pictures": [{"image": base64.b64encode(png("LOC")).decode()}]}
+        assert "<bdi>LOC</bdi>" in fetch(f"http://127.0.0.1:{port}/tag", post)[1]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 1}, "older than"),
+        ({"onnx": "int8"}, "not an export"),
+        ({"model_type": "bert"}, "no MVPN model"),
+    ],
+)
+def test_a_space_is_refused_where_the_models_code_cannot_run_it(hub, trained, change, message):
+    config = json.loads((trained / "config.json").read_text()) | change
+    hub.repos["user/model"] = {"config.json": json.dumps(config).encode()}
+    with pytest.raises(ValueError, match=message):
+        publish_space("user/model", "user/page")
+    assert "user/page" not in hub.repos

@@ -1,9 +1,10 @@
 """`MVPNPipeline`: raw posts in, entities out."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from itertools import tee
 from typing import Any
 
@@ -13,30 +14,27 @@ from transformers import Pipeline
 from .encoding.builder import EncodedPost, RowBuilder
 from .encoding.captions import passages_of
 from .inputs.calls import local_or_fetched, split_call, with_fields
-from .inputs.checks import PICTURE_FIELDS, as_post
+from .inputs.checks import PICTURE_FIELDS, as_post, keys_that_may_hold_a_picture
 from .inputs.devices import send
-from .inputs.fields import columns_by_field, find_fields, is_null, unknown_columns
+from .inputs.fields import columns_by_field, find_fields, is_null
 from .inputs.posts import Post
 from .inputs.rows import batches_by_size, collate_rows
+from .inputs.turns import pause
+from .modeling_mvpn import MVPNForTokenClassification
 from .modeling_mvpn.precision import KeptCasts, suits_bfloat16
-from .processing_mvpn import FIELDS
+from .processing_mvpn import FIELDS, MVPNProcessor
 from .tagging.answers import answer_of, tag_requests
+from .tagging.options import OPTION_NAMES, TagOptions
 from .tagging.requests import read_request
 from .tagging.results import Tagged
 
-BATCH_SIZES = {"cpu": 16}
-BATCH_SIZE_ON_ACCELERATOR = 512
-
-
-@dataclass(frozen=True)
-class Options:
-    """The options of a call, which `MVPNPipeline.__call__` describes."""
-
-    explain: bool = False
-    threshold: float | None = None
-    ignore_labels: Collection[str] = ()
-    is_split_into_words: bool = False
-    skip_bad_pictures: bool = False
+BATCH_SIZE_ON_CPU, BATCH_SIZE_ON_ACCELERATOR = 16, 512
+# Few posts hold few of any one length, so a CPU would spend a quarter of a full-size pass on padding.
+FEW_POSTS, BATCH_SIZE_FOR_FEW_ON_CPU = 64, 8
+NO_EVIDENCE = (
+    "This export holds no gates or attention, so its explanations go without them. "
+    "`mvpn export --explain` keeps them."
+)
 
 
 class MVPNPipeline(Pipeline):
@@ -55,13 +53,15 @@ class MVPNPipeline(Pipeline):
         strict("Hello Lisbon")
     """
 
+    model: MVPNForTokenClassification
+    processor: MVPNProcessor
     _load_processor = True
     _load_tokenizer = _load_image_processor = _load_video_processor = _load_feature_extractor = False
 
     def __init__(
         self,
-        model: Any,
-        processor: Any = None,
+        model: MVPNForTokenClassification,
+        processor: MVPNProcessor | None = None,
         task: str = "token-classification",
         bfloat16: bool | None = None,
         **kwargs: Any,
@@ -74,15 +74,13 @@ class MVPNPipeline(Pipeline):
         self.bfloat16 = bfloat16 if kwargs.get("dtype") in (None, "auto") else bool(bfloat16)
         self._casts = KeptCasts()
         self.builder: RowBuilder = self.processor.row_builder(self.model)
+        self.options = TagOptions(batch_size=self._batch_size).changed(**self._forward_params)
 
-    def _sanitize_parameters(
-        self, aggregation_strategy: str | None = None, **options: Any
-    ) -> tuple[Any, ...]:
-        # Scripts for stock models pass an aggregation strategy; the CRF always gives whole entities.
-        if unknown := options.keys() - Options.__annotations__.keys():
-            known = ", ".join(["images", *FIELDS, *Options.__annotations__])
+    def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], ...]:
+        if unknown := options.keys() - OPTION_NAMES:
+            known = ", ".join(["images", *FIELDS, *TagOptions.__annotations__])
             raise TypeError(f"MVPNPipeline takes no {min(unknown)!r}. It takes {known}.")
-        return {}, {name: value for name, value in options.items() if value is not None}, {}
+        return options, options, {}
 
     # The stock loop's collation cannot batch varying numbers of pictures and regions.
     def __call__(self, inputs: Any, batch_size: int | None = None, **kwargs: Any) -> Any:
@@ -99,6 +97,7 @@ class MVPNPipeline(Pipeline):
             ignore_labels: Entity types to leave out.
             is_split_into_words: A post is a list of words.
             skip_bad_pictures: Log a missing or broken picture and go on without it, in place of an error.
+            allow_hosts: Hosts to fetch pictures from although their addresses are not public.
 
         Returns:
             For a post, a list of dicts with `entity_group`, `score`, `word`, `start` and `end`. For a batch,
@@ -109,14 +108,15 @@ class MVPNPipeline(Pipeline):
             tagger(["Mickey is home", "Hello Lisbon"], image=["dog.jpg", None], threshold=0.8)
         """
         fields = {name: kwargs.pop(name) for name in ("images", *FIELDS) if name in kwargs}
-        options = Options(**self._forward_params | self._sanitize_parameters(**kwargs)[1])
+        options = self.options.changed(batch_size=batch_size, **self._sanitize_parameters(**kwargs)[1])
         items, is_single = split_call(inputs, options.is_split_into_words)
         if given := {name: value for name, value in fields.items() if value is not None}:
             items = with_fields(items, given, is_single)
-        results = self.results((self._accept(item, is_single) for item in items), options, batch_size)
+        posts = (self._accept(item, options, is_single) for item in items)
+        results = map(self.postprocess, self.tag(posts, options))
         if is_single:
             return next(results)
-        return list(results) if hasattr(items, "__len__") else results
+        return list(results) if hasattr(items, "__len__") else (result for result in results)
 
     def answer(self, data: Any) -> Any:
         """Answer an endpoint's JSON request. Nothing in it can open a path or a URL.
@@ -136,96 +136,70 @@ class MVPNPipeline(Pipeline):
         request = read_request(data)
         return answer_of(request, tag_requests(self, [request])[0])
 
-    def results(
-        self, posts: Iterable[Post], options: Options, batch_size: int | None = None
-    ) -> Iterator[Any]:
-        """What a call returns for each of these checked posts."""
-
-        def tag(posts: Iterable[Post], explain: bool) -> Iterator[Tagged]:
-            strict = not options.skip_bad_pictures
-            for tagged in self.tag(posts, batch_size, strict, explain, options.threshold):
-                tagged.spans = {
-                    s: score for s, score in tagged.spans.items() if s.type not in options.ignore_labels
-                }
-                if tagged.picture_error:
-                    self.builder.reader.notices.say(f"{tagged.picture_error} Its post goes on without it.")
-                yield tagged
-
+    def tag(self, posts: Iterable[Post], options: TagOptions) -> Iterator[Tagged]:
+        """The one route from checked posts to results. Calls, requests and commands all take it."""
         if not options.explain:
-            return (tagged.entities() for tagged in tag(posts, False))
+            yield from self._stream(posts, options)
+            return
+        if self.model.lacks_evidence:
+            self.builder.reader.notices.say(NO_EVIDENCE)
         whole, bare = tee(posts)
-        pairs = zip(tag(whole, True), tag((post.without_pictures() for post in bare), False), strict=True)
-        return (tagged.explanation(text_only) for tagged, text_only in pairs)
+        text_only = self._stream(map(Post.without_pictures, bare), options.changed(explain=False))
+        for tagged, without_pictures in zip(self._stream(whole, options), text_only, strict=True):
+            yield replace(tagged, text_only=without_pictures, lacks_evidence=self.model.lacks_evidence)
 
-    def tag(
-        self,
-        posts: Iterable[Post],
-        batch_size: int | None = None,
-        strict: bool = True,
-        explain: bool = False,
-        threshold: float | None = None,
-    ) -> Iterator[Tagged]:
-        """Tag checked posts as they come. Unless `strict`, a bad picture is only noted in its result."""
-        size = (
-            batch_size
-            or self._batch_size
-            or BATCH_SIZES.get(self.model.device.type, BATCH_SIZE_ON_ACCELERATOR)
-        )
+    def _stream(self, posts: Iterable[Post], options: TagOptions) -> Iterator[Tagged]:
+        if self.model.training:
+            self.model.eval()
         bfloat16 = suits_bfloat16(self.model) if self.bfloat16 is None else self.bfloat16
-        builder = replace(self.builder, strict=strict, bfloat16=bfloat16)
-        for encoded in builder.stream(posts):
-            with (
-                builder.precision(),
-                self._casts if bfloat16 and builder.device.type == "cpu" else nullcontext(),
-            ):
-                tagged = self._decode(encoded, size, explain, threshold)
+        builder = replace(self.builder, strict=not options.skip_bad_pictures, bfloat16=bfloat16)
+        casts = self._casts if bfloat16 and builder.device.type == "cpu" else nullcontext()
+        for block in builder.stream(posts):
+            with builder.precision(), casts:
+                tagged = self._run_model(block, options)
             yield from tagged
 
     @torch.no_grad()
-    def _decode(
-        self, encoded: Sequence[EncodedPost], size: int, explain: bool, threshold: float | None
-    ) -> list[Tagged]:
+    def _run_model(self, posts: Sequence[EncodedPost], options: TagOptions) -> list[Tagged]:
         """Run the model on batches of similar length. All are under way before the first result is read."""
-        model = self.model.eval() if self.model.training else self.model
-        rows = [post.row for post in encoded]
+        model, layout = self.model, self.processor.layout
+        rows = [post.row for post in posts]
         device, running = model.device, []
-        for indices in batches_by_size(rows, size):
+        for indices in batches_by_size(rows, options.batch_size or _usual_batch_size(device, len(rows))):
+            pause()
             batch = collate_rows([rows[index] for index in indices], self.tokenizer.pad_token_id)
             inputs = {name: send(values, device) for name, values in batch.items()}
-            running.append((indices, batch["word_mask"], model(**inputs, explain=explain)))
+            running.append((indices, batch["word_mask"], model(**inputs, explain=options.explain)))
 
-        tagged = [Tagged(post.text, post.words, {}, post.scenes) for post in encoded]
-        slots = self.processor.layout.slots
+        tagged = [Tagged(post.text, post.words, {}, post.scenes) for post in posts]
         for indices, word_mask, output in running:
-            for row, spans in enumerate(model.decode(output.logits, word_mask, threshold)):
+            for row, spans in enumerate(model.decode(output.logits, word_mask, options.threshold)):
                 result = tagged[indices[row]]
-                result.spans = spans
+                result.spans = {s: score for s, score in spans.items() if s.type not in options.ignore_labels}
                 if output.gates is not None and any(scene.features for scene in result.scenes):
-                    result.gates = output.gates[row].float().cpu().unflatten(1, (-1, slots))
-                    result.slot_attention = output.slot_attention[row].float().cpu().unflatten(1, (-1, slots))
+                    result.gates, result.slot_attention = (
+                        values[row].float().cpu().unflatten(1, (-1, layout.slots))
+                        for values in (output.gates, output.slot_attention)
+                    )
         for scene in (scene for result in tagged for scene in result.scenes):
-            if self.processor.layout.relevance and scene.relevance is None and any(passages_of(scene)):
+            if layout.relevance and scene.relevance is None and any(passages_of(scene)):
                 scene.relevance = model.config.default_relevance
             scene.features = None
         return tagged
 
-    def _accept(self, item: Any, is_single: bool = True) -> Post:
+    def _accept(self, item: Any, options: TagOptions, is_single: bool = True) -> Post:
         """Check a post, and fetch any picture given by URL. A table's null is an empty post."""
-        layout = self.processor.layout
+        layout, notices = self.processor.layout, self.builder.reader.notices
         if not is_single and is_null(item):
             item = ""
         # A row of a dump may hold anything under the names of inputs that this model does not take.
         unread = [*([] if layout.visual else PICTURE_FIELDS), *([] if layout.context else ["context"])]
-        post = as_post(item, local_or_fetched, unread=unread)
+        post = as_post(item, partial(local_or_fetched, allowed_hosts=options.allow_hosts), unread=unread)
         if isinstance(item, Mapping) and any(columns_by_field(tuple(item))[name] for name in unread):
             for name in find_fields(item).keys() & unread:
-                self.builder.reader.notices.unused(
-                    "contexts" if name == "context" else "pictures or captions"
-                )
-        if layout.visual and isinstance(item, Mapping) and not columns_by_field(tuple(item))["image"]:
-            strays = unknown_columns(item) + columns_by_field(tuple(item))["image_id"]
-            if strays and not any(picture.caption for picture in post.pictures):
-                self.builder.reader.notices.no_picture(strays, "that picture's path")
+                notices.unused("contexts" if name == "context" else "pictures or captions")
+        if layout.visual and (keys := keys_that_may_hold_a_picture(item, post)):
+            notices.no_picture(keys, "that picture's path")
         return post if post.tags is None else replace(post, tags=None)
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
@@ -257,11 +231,21 @@ class MVPNPipeline(Pipeline):
 
     # The three stock steps, for code that drives a pipeline by hand.
 
-    def preprocess(self, inputs: Any) -> list[Post]:
-        return [self._accept(inputs)]
+    def preprocess(self, inputs: Any, **options: Any) -> Post:
+        chosen = self.options.changed(**options)
+        [item], _ = split_call(inputs, chosen.is_split_into_words)
+        return self._accept(item, chosen)
 
-    def _forward(self, posts: list[Post]) -> list[Tagged]:
-        return list(self.tag(posts))
+    def _forward(self, post: Post, **options: Any) -> Tagged:
+        return next(self.tag([post], self.options.changed(**options)))
 
-    def postprocess(self, tagged: list[Tagged]) -> Any:
-        return tagged[0].entities()
+    def postprocess(self, tagged: Tagged) -> Any:
+        if tagged.picture_error:
+            self.builder.reader.notices.say(f"{tagged.picture_error} Its post goes on without it.")
+        return tagged.result()
+
+
+def _usual_batch_size(device: torch.device, posts: int) -> int:
+    if device.type != "cpu":
+        return BATCH_SIZE_ON_ACCELERATOR
+    return BATCH_SIZE_FOR_FEW_ON_CPU if posts <= FEW_POSTS else BATCH_SIZE_ON_CPU

@@ -13,6 +13,7 @@ from transformers import BatchFeature, ProcessorMixin
 from .encoding.builder import RowBuilder
 from .encoding.features import FeatureMaker
 from .hub.code import PROCESSOR_AUTO_MAP
+from .hub.files import digest
 from .hub.location import Location
 from .hub.processor_files import ProcessorFiles
 from .inputs.calls import rows_of, split_call, with_fields
@@ -187,6 +188,16 @@ class MVPNProcessor(ProcessorMixin):
             "has_caption_tokenizer": self.caption_tokenizer is not None,
             "parts": {role: asdict(part) for role, part in self.scenes.parts_in_use().items()},
         }
+
+    def fingerprint(self) -> str:
+        """A digest of all that the model's inputs depend on."""
+        tokenizers = filter(None, [self.tokenizer, self.caption_tokenizer])
+        return digest(
+            asdict(self.layout),
+            asdict(self.word_style),
+            [PieceEncoder(tokenizer).fingerprint() for tokenizer in tokenizers],
+            [part.fingerprint() for part in self.scenes.parts_in_use().values()],
+        )
 
     def save_pretrained(
         self,

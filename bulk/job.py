@@ -9,20 +9,24 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain, tee
 from pathlib import Path
+from typing import Any
 
 import torch
 from accelerate import PartialState
 
+from .. import __version__
 from ..auto import MVPNPipeline
 from ..corpora.corpus import Corpus
 from ..corpora.examples import Example
-from ..corpora.pictures.census import picture_problem, require_pictures
+from ..corpora.pictures.census import PictureCensus, picture_problem, require_pictures
+from ..corpora.report import ReadingReport
 from ..evaluation.progress import progress
 from ..hub.card import head_digest
 from ..hub.files import digest
 from ..inputs.batches import chunks
 from ..inputs.tags import types_of
 from ..loading.tagger import load, load_config
+from ..tagging.options import TagOptions
 from .partial import Chunks, sole_writer
 from .survey import Survey
 from .tally import Tally
@@ -42,15 +46,18 @@ def tag_corpus(
     overwrite: bool = False,
     device: str | None = None,
     dtype: str | None = None,
-    batch_size: int | None = None,
     output_format: str | None = None,
+    **options: Any,
 ) -> str | None:
     """Tag a split into `output`. Under `accelerate launch`, the processes share the work.
+
+    Args:
+        options: Values of `TagOptions`.
 
     Returns:
         What a tool needs besides the file: for Label Studio, the labelling config.
     """
-    split = corpus.choose(split)
+    split, chosen = corpus.choose(split), TagOptions(skip_bad_pictures=True).changed(**options)
     writer = choose_output(output, output_format, _is_beside_input(corpus, split, output))
     is_first = int(os.environ.get("RANK", 0)) == 0
     with sole_writer(output) if is_first else nullcontext():
@@ -66,9 +73,10 @@ def tag_corpus(
         group = _process_group()
         tagger = load(model, device=device or (group and group.device), dtype=dtype)
         model_digest = digest(head_digest(tagger.model), tagger.model.config.to_dict(), dtype)
-        job = digest(survey.fingerprint, model_digest, type(writer).__name__, writer.is_beside_input, CHUNK)
+        tagging = digest(__version__, model_digest, tagger.processor.fingerprint(), chosen.threshold)
+        job = digest(survey.fingerprint, tagging, type(writer).__name__, writer.is_beside_input, CHUNK)
         total = survey.census.posts
-        run = _Run(corpus, split, total, tagger, batch_size, Chunks(writer, job, math.ceil(total / CHUNK)))
+        run = _Run(corpus, split, total, tagger, chosen, Chunks(writer, job, math.ceil(total / CHUNK)))
         if is_first and run.posts_done():
             logger.info(f"Resuming: {run.posts_done():,} of {total:,} posts are done.")
         if group:
@@ -79,18 +87,23 @@ def tag_corpus(
             return None
         run.tag()  # After a group's work, only what other machines wrote to disks of their own.
         tally = run.chunks.finish()
-    for line in (*_summary(output, survey, tally, uses_pictures), *writer.advice()):
+    for line in (
+        *_summary(output, survey.census, corpus.accounts[split], tally, uses_pictures),
+        *writer.advice(),
+    ):
         logger.info(line)
     return writer.companion(types_of(tagger.model.config.labels))
 
 
 @dataclass
 class _Run:
+    """The tagging of one split, a chunk at a time."""
+
     corpus: Corpus
     split: str
     total: int
     tagger: MVPNPipeline
-    batch_size: int | None
+    options: TagOptions
     chunks: Chunks
 
     def posts_done(self) -> int:
@@ -102,7 +115,7 @@ class _Run:
         if not numbers:
             return
         posts, ahead = tee(chain.from_iterable(self._read(set(numbers))))
-        results = self.tagger.tag(ahead, self.batch_size, strict=False)
+        results = self.tagger.tag(ahead, self.options)
         predictions = (
             Prediction.of(post, tagged, self._unopened_problem(post))
             for post, tagged in zip(posts, results, strict=True)
@@ -142,8 +155,9 @@ def _is_beside_input(corpus: Corpus, split: str, output: Path) -> bool:
     return all(corpus.finder(source).home == output.parent.resolve() for source in corpus.splits[split])
 
 
-def _summary(output: Path, survey: Survey, tally: Tally, uses_pictures: bool) -> Iterator[str]:
-    census = survey.census
+def _summary(
+    output: Path, census: PictureCensus, report: ReadingReport, tally: Tally, uses_pictures: bool
+) -> Iterator[str]:
     wrote = f"Wrote {census.posts:,} posts with {tally.types.total():,} entities to {output}"
     if not uses_pictures or not census.posts:
         yield f"{wrote}."
@@ -153,7 +167,7 @@ def _summary(output: Path, survey: Survey, tally: Tally, uses_pictures: bool) ->
             yield f"The first: {tally.first_picture_error}"
     else:
         yield f"{wrote}."
-        columns = ", ".join(map(repr, survey.likely_picture_columns()[:8]))
+        columns = ", ".join(map(repr, report.likely_picture_columns()[:8]))
         advice = f" If a column names them, pass it as --image-column: perhaps {columns}." if columns else ""
         yield f"This model uses pictures and got none, so it tagged the text alone.{advice}"
     yield from tally.lines()

@@ -4,7 +4,6 @@ Each chunk of posts becomes one file, written whole or not at all. The output ap
 is there, so no row can be lost or doubled.
 """
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,12 +11,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..hub.files import naming_full_disk, write_atomically
+from ..hub.files import atomic_file, write_atomically
 from .tally import Tally
 from .writers.rows import Output
 
-_LOCK, _JOINED = ".mvpn.lock", ".mvpn-joined"
-_OUR_FILES = re.compile(rf"[0-9a-f]{{32}}-\d+|\.[0-9a-f]{{32}}\.tmp|{re.escape(_JOINED)}")
+_LOCK = ".mvpn.lock"
+_OUR_FILES = re.compile(r"[0-9a-f]{32}-\d+|\.[0-9a-f]{32}\.tmp")
 
 
 def partial_folder(output: Path) -> Path:
@@ -68,11 +67,8 @@ class Chunks:
                     tally.add_json(chunk.readline())
                     yield chunk.read()
 
-        with naming_full_disk(self._folder), (self._folder / _JOINED).open("wb") as joined:
+        with atomic_file(self.output.path, durable=True, scratch=self._folder) as joined:
             self.output.join(parts(), joined)
-            joined.flush()
-            os.fsync(joined.fileno())
-        (self._folder / _JOINED).replace(self.output.path)
         for path in self._folder.iterdir():
             if _OUR_FILES.fullmatch(path.name):
                 path.unlink()

@@ -84,14 +84,17 @@ def evaluate(args: Namespace) -> None:
 
     with redirect_stdout(sys.stderr):
         dataset = load_gold(corpus, args.split, load_config(args.model))
-        report = evaluate(_tagger(args), dataset, not args.no_compare, args.group_by, args.errors)
+        report = evaluate(
+            _tagger(args), dataset, not args.no_compare, args.group_by, args.errors, args.threshold
+        )
     report["split"] = corpus.choose(args.split)
     show_json(report) if args.json else show(f"The {report['split']} split\n{format_report(report)}")
 
 
 def predict(args: Namespace) -> None:
     if args.input is None:
-        _refuse_flags(args, (*_WITH_INPUT, *given(args, DataOptions)), "goes with --input, not with --text")
+        reading = [name for name in given(args, DataOptions) if name != "allow_host"]
+        _refuse_flags(args, (*_WITH_INPUT, *reading), "goes with --input, not with --text")
         _predict_post(args)
     else:
         _refuse_flags(args, _WITH_TEXT, "goes with --text, not with --input")
@@ -106,8 +109,12 @@ def _refuse_flags(args: Namespace, names: tuple[str, ...], why: str) -> None:
 
 def _predict_post(args: Namespace) -> None:
     post = {name: getattr(args, name) for name in ("text", "image", "caption", "writing", "context")}
-    result = _tagger(args)(post, explain=args.explain)
-    show(summarise(result, args.image or ())) if args.explain and not args.json else show_json(result)
+    hosts = getattr(args, "allow_host", "").split(",")
+    result = _tagger(args)(post, explain=args.explain, threshold=args.threshold, allow_hosts=hosts)
+    if args.explain and not args.json:
+        show(summarise(result, args.image or ()))
+    else:
+        show_json(result)
 
 
 def _predict_file(args: Namespace) -> None:
@@ -116,7 +123,7 @@ def _predict_file(args: Namespace) -> None:
     corpus = _corpus(args, args.input)
     from ..bulk.job import tag_corpus
 
-    names = ("split", "overwrite", "device", "dtype", "batch_size", "output_format")
+    names = ("split", "overwrite", "device", "dtype", "output_format", "batch_size", "threshold")
     if companion := tag_corpus(
         args.model, corpus, args.output, **{name: getattr(args, name) for name in names}
     ):

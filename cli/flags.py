@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 from argparse import ArgumentParser, ArgumentTypeError
+from contextlib import suppress
 from pathlib import Path
 
 DATA = "a file, a folder of splits or a datasets id"
@@ -12,6 +13,13 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"{text!r} is not a positive whole number")
     return int(text)
+
+
+def _probability(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
 
 
 def _port(text: str) -> int:
@@ -28,6 +36,11 @@ def add_tagger(parser: ArgumentParser) -> None:
 def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: the first accelerator, if any)")
     parser.add_argument("--dtype", choices=["float32", "bfloat16"], help="default: what suits the device")
+
+
+def add_threshold(parser: ArgumentParser) -> None:
+    described = "the least score of an entity (default: the model's min_score)"
+    parser.add_argument("--threshold", type=_probability, metavar="SCORE", help=described)
 
 
 def add_address(parser: ArgumentParser, port: int) -> None:

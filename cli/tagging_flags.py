@@ -3,7 +3,17 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from .flags import DATA, OWN_MODEL, add_address, add_json, add_output_dir, add_overwrite, add_tagger, positive
+from .flags import (
+    DATA,
+    OWN_MODEL,
+    add_address,
+    add_json,
+    add_output_dir,
+    add_overwrite,
+    add_tagger,
+    add_threshold,
+    positive,
+)
 from .settings import add_data_options
 
 OUTPUT_FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "columns", "label-studio")
@@ -14,6 +24,7 @@ def evaluate(parser: ArgumentParser) -> None:
     add_tagger(parser)
     parser.add_argument("data", metavar="DATA", help=DATA)
     parser.add_argument("--split", metavar="NAME", help=_SPLIT)
+    add_threshold(parser)
     parser.add_argument("--no-compare", action="store_true", help="skip the runs without each input")
     parser.add_argument("--group-by", metavar="COLUMN", help="also score each value of this column")
     parser.add_argument("--errors", type=Path, metavar="FILE.html", help="write a page of the mistakes")
@@ -23,6 +34,7 @@ def evaluate(parser: ArgumentParser) -> None:
 
 def predict(parser: ArgumentParser) -> None:
     add_tagger(parser)
+    add_threshold(parser)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--text", help="one post's text; its entities are printed as JSON")
     source.add_argument("--input", metavar="DATA", help=DATA)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..inputs.posts import Post
-from ..inputs.tags import Span
+from ..inputs.spans import CharSpan
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Example(Post):
 
     where: str = ""
     record: Mapping[str, Any] = field(default_factory=dict)
-    spans: tuple[Span, ...] | None = None
+    spans: tuple[CharSpan, ...] | None = None
     is_predicted: bool = False
 
     @property

@@ -88,7 +88,7 @@ def _lengths(examples: Sequence[Example]) -> dict[str, Any]:
 def _pictures(examples: Sequence[Example]) -> dict[str, Any]:
     census = count_pictures(examples, decode=True)
     return {
-        "pictures": {"found": census.pictures, "missing": census.missing, "broken": census.broken},
+        "pictures": {"found": census.readable, "missing": census.missing, "broken": census.broken},
         "picture_problem": census.first_problem,
         "captions": census.captions,
         "writing": census.writing,

@@ -66,8 +66,8 @@ class DataOptions:
         }
         return {field: column for field, column in named.items() if column}
 
-    def allowed_hosts(self) -> set[str]:
-        return {host.strip().strip("[]").lower() for host in (self.allow_host or "").split(",")} - {""}
+    def allowed_hosts(self) -> list[str]:
+        return (self.allow_host or "").split(",")
 
     def renamed_types(self) -> dict[str, str]:
         pairs = [pair.split("=") for pair in (self.label_map or "").split(",") if pair.strip()]

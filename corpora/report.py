@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from ..inputs.fields import unknown_columns
 from .cells import is_blank
 from .pictures.files import looks_like_a_picture
 from .readers.rows import RawPost
@@ -13,6 +14,8 @@ _FIRST_ROWS = 200
 
 @dataclass
 class ReadingReport:
+    """The formats, columns and rows that were found in a split."""
+
     formats: list[str] = field(default_factory=list)
     rows: int = 0
     left_out: Counter[str] = field(default_factory=Counter)  # Rows, by reason.
@@ -34,6 +37,10 @@ class ReadingReport:
                 for name, cell in row.record.items():
                     if name not in columns.values() and looks_like_a_picture(cell):
                         self.picture_like.setdefault(name, str(cell)[:100])
+
+    def likely_picture_columns(self) -> list[str]:
+        """The unread columns that hold the like of a picture's name or, if none does, all the unread ones."""
+        return list(self.picture_like) or unknown_columns(self.all_columns)
 
     def left_out_in_words(self) -> str:
         return ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 
 from ..inputs.pieces import PieceEncoder, respell
@@ -124,8 +125,11 @@ class RowBuilder(SceneMaker):
         return encoded
 
     def _writings(self, scenes: list[Scene]) -> list[str]:
-        least = self.reader.layout.min_relevance
-        counted = [scene for scene in scenes if scene.relevance is None or scene.relevance > least]
+        counts = self.reader.layout.counts
+        # In float32, as the model compares it.
+        counted = [
+            scene for scene in scenes if scene.relevance is None or counts(np.float32(scene.relevance))
+        ]
         return [
             respell(scene.writing, scene.text) for scene in counted if scene.writing and scene.writing.strip()
         ]

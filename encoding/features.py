@@ -10,6 +10,7 @@ from ..inputs.batches import chunks
 from ..inputs.devices import send
 from ..inputs.pieces import PieceEncoder
 from ..inputs.rows import Features
+from ..inputs.turns import pause
 from ..vision.scenes import Scene
 from .captions import Passage, encode_passages, passages_of
 from .views import backbone_inputs
@@ -56,6 +57,7 @@ class FeatureMaker:
         known = self._passages
         new = sorted(passages - known.keys(), key=lambda p: (sum(len(text) for _, text in p), p))
         for batch in chunks(new, PASSAGES_AT_ONCE.get(device.type, PASSAGES_AT_ONCE_ON_ACCELERATOR)):
+            pause()
             pieces = encode_passages(self.caption_encoder, batch)
             found = self.model.extract_features(**{k: send(v[:, None], device) for k, v in pieces.items()})
             pooled = zip(found["caption_vectors"].unbind(), found["caption_mask"].unbind(), strict=True)

@@ -1,43 +1,16 @@
-"""Puts entities that are given as character offsets onto words."""
-
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
-from itertools import pairwise
+"""Lines up a post's gold entities with the model's."""
 
 from ..corpora.examples import Example
-from ..inputs.tags import Span, spans_of, tags_of
-from ..inputs.words import Offsets
+from ..inputs.spans import CharSpan, cut_at_edges, in_characters, tags_over, without_edge_blanks
+from ..inputs.tags import spans_of, tags_of
 from ..tagging.results import Tagged
 
 
-def cut_at_edges(words: Offsets, spans: Iterable[Span]) -> Offsets:
-    """Cut each word in which a span starts or ends."""
-    edges = sorted({edge for span in spans for edge in (span.start, span.end)})
-    return [
-        pair
-        for start, end in words
-        for pair in pairwise([start, *edges[bisect_right(edges, start) : bisect_left(edges, end)], end])
-    ]
-
-
-def tags_over(words: Offsets, spans: Iterable[Span]) -> list[str]:
-    """The BIO tags of words that no span's edge falls inside."""
-    starts = [start for start, _ in words]
-    over_words = (Span(s.type, bisect_left(starts, s.start), bisect_left(starts, s.end)) for s in spans)
-    return tags_of(over_words, len(words))
-
-
-def gold_spans(post: Example, tagged: Tagged) -> list[Span]:
+def gold_spans(post: Example, tagged: Tagged) -> list[CharSpan]:
     """The gold entities as character offsets into `tagged.text`."""
     if post.spans is None:
-        return _in_characters(spans_of(post.tag_names), tagged.words)
-    words = cut_at_edges(tagged.words, post.spans)  # This drops any blanks at a span's ends.
-    return _in_characters(spans_of(tags_over(words, post.spans)), words)
-
-
-def found_spans(tagged: Tagged) -> list[Span]:
-    """The model's entities as character offsets into `tagged.text`."""
-    return _in_characters(tagged.spans, tagged.words)
+        return in_characters(spans_of(post.tag_names), tagged.words)
+    return without_edge_blanks(post.spans, tagged.words)
 
 
 def aligned_tags(post: Example, tagged: Tagged) -> tuple[list[str], list[str]]:
@@ -48,8 +21,4 @@ def aligned_tags(post: Example, tagged: Tagged) -> tuple[list[str], list[str]]:
     if post.spans is None:
         return tags_of(tagged.spans, len(tagged.words)), post.tag_names
     words = cut_at_edges(tagged.words, post.spans)
-    return tags_over(words, found_spans(tagged)), tags_over(words, post.spans)
-
-
-def _in_characters(spans: Iterable[Span], words: Offsets) -> list[Span]:
-    return [Span(span.type, words[span.start][0], words[span.end - 1][1]) for span in spans]
+    return tags_over(words, tagged.char_spans()), tags_over(words, post.spans)

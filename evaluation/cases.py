@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ..corpora.examples import Example
 from ..inputs.posts import Attachment
-from ..inputs.tags import Span
+from ..inputs.spans import CharSpan
 from ..tagging.results import Tagged
 from ..vision.pictures import PictureError, read_picture
 from ..vision.scenes import Scene
-from .alignment import found_spans, gold_spans
+from .alignment import gold_spans
 from .markup import Mark, jpeg_url
 from .mistakes import Kind, Mistake, find_mistakes, only_in
 
@@ -23,17 +23,17 @@ THUMBNAIL_QUALITY = 65
 class Attempt:
     """What the model found in a post, in characters, and how that is wrong."""
 
-    found: list[Span]
+    found: list[CharSpan]
     mistakes: list[Mistake]
 
     @classmethod
-    def of(cls, gold: Sequence[Span], tagged: Tagged) -> "Attempt":
-        found = found_spans(tagged)
+    def of(cls, gold: Sequence[CharSpan], tagged: Tagged) -> "Attempt":
+        found = tagged.char_spans()
         return cls(found, find_mistakes(gold, found))
 
     def marks(self) -> list[Mark]:
         """Each found entity, right or wrong, and each missed one."""
-        kinds: dict[Span, Kind | None] = dict.fromkeys(self.found)
+        kinds: dict[CharSpan, Kind | None] = dict.fromkeys(self.found)
         for mistake in self.mistakes:
             kinds |= dict.fromkeys(mistake.found or [mistake.span], mistake.kind)
         return [
@@ -52,7 +52,7 @@ class Case:
 
     index: int
     tagged: Tagged
-    gold: list[Span]
+    gold: list[CharSpan]
     model: Attempt
     text_only: Attempt | None
 

@@ -1,4 +1,4 @@
-"""Says in plain words how the entities differ with and without a post's pictures."""
+"""How two sets of entities differ. A Space runs this file too, so it imports nothing of MVPN."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,23 +13,27 @@ NOTABLE_SHIFT = 0.1
 
 @dataclass(frozen=True)
 class Change:
-    """Some words, and the rest of a sentence that begins with them."""
+    """What a post's pictures did to some words.
+
+    Attributes:
+        sentence: The rest of a sentence that begins with those words.
+    """
 
     words: str
-    account: str
+    sentence: str
 
 
 def changes(found: Sequence["Entity"], text_only: Sequence["Entity"]) -> list[Change]:
     """One for each entity that was gained, lost, retyped, or scored notably otherwise, in order."""
     now, before = ({(e["start"], e["end"]): e for e in entities} for entities in (found, text_only))
     return [
-        Change(entity["word"], account)
+        Change(entity["word"], sentence)
         for place, entity in sorted((before | now).items())
-        if (account := _account(now.get(place), before.get(place)))
+        if (sentence := _sentence(now.get(place), before.get(place)))
     ]
 
 
-def _account(now: "Entity | None", before: "Entity | None") -> str | None:
+def _sentence(now: "Entity | None", before: "Entity | None") -> str | None:
     if now is None:
         return before and f"is no longer an entity. From the text alone it is {before['entity_group']}."
     if before is None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from ..inputs.tags import Span
+from ..inputs.spans import CharSpan
 
 
 class Kind(StrEnum):
@@ -29,8 +29,8 @@ class Mistake:
     """
 
     kind: Kind
-    span: Span
-    found: tuple[Span, ...]
+    span: CharSpan
+    found: tuple[CharSpan, ...]
 
     @property
     def place(self) -> tuple[int, int]:
@@ -42,7 +42,7 @@ class Mistake:
         return list(dict.fromkeys(span.type for span in (self.span, *self.found)))
 
 
-def find_mistakes(gold: Sequence[Span], found: Sequence[Span]) -> list[Mistake]:
+def find_mistakes(gold: Sequence[CharSpan], found: Sequence[CharSpan]) -> list[Mistake]:
     """One mistake for each gold entity that is not among `found`, and one for each spurious entity."""
     right = set(gold) & set(found)
     lost, wrong = ([span for span in spans if span not in right] for spans in (gold, found))
@@ -55,7 +55,7 @@ def find_mistakes(gold: Sequence[Span], found: Sequence[Span]) -> list[Mistake]:
     return sorted(mistakes, key=lambda mistake: mistake.place)
 
 
-def _kind(wanted: Span, touching: tuple[Span, ...]) -> Kind:
+def _kind(wanted: CharSpan, touching: tuple[CharSpan, ...]) -> Kind:
     if not touching:
         return Kind.MISSED
     has_same_edges = (touching[0].start, touching[0].end) == (wanted.start, wanted.end)
@@ -80,7 +80,7 @@ class Confusion:
     exact: Counter[tuple[str, str]] = field(default_factory=Counter)
     other: Counter[tuple[Kind, str]] = field(default_factory=Counter)
 
-    def add(self, gold: Sequence[Span], mistakes: Sequence[Mistake]) -> None:
+    def add(self, gold: Sequence[CharSpan], mistakes: Sequence[Mistake]) -> None:
         lost = {mistake.span for mistake in mistakes}
         self.exact.update((span.type, span.type) for span in gold if span not in lost)
         for mistake in mistakes:

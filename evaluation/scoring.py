@@ -14,7 +14,7 @@ from ..inputs.tags import repair, types_of
 from ..pipeline_mvpn import MVPNPipeline
 from ..tagging.results import Tagged
 from .ablations import Ablations
-from .alignment import aligned_tags, found_spans, gold_spans
+from .alignment import aligned_tags, gold_spans
 from .calibration import reliability
 from .error_page import write_error_page
 from .metrics import entity_scores, paired_bootstrap
@@ -44,6 +44,7 @@ def evaluate(
     compare: bool = True,
     group_by: str | None = None,
     errors: str | Path | None = None,
+    threshold: float | None = None,
 ) -> dict[str, Any]:
     """Score a dataset from `load_gold`. Scores run from 0 to 1.
 
@@ -51,8 +52,10 @@ def evaluate(
         compare: Also score without each input, and with other posts' pictures.
         group_by: A column of the data. Each of its values gets scores of its own.
         errors: Where to write an HTML page of the posts with a mistake.
+        threshold: The least score of an entity, in place of the model's `min_score`.
     """
     groups = _groups(dataset, group_by) if group_by else {}
+    options = tagger.options.changed(threshold=threshold, explain=False, skip_bad_pictures=True)
 
     def tag(posts: Iterable[Post], title: str) -> tuple[list[Tagged], list[list[str]], list[list[str]]]:
         # A post with gold spans over raw text is tagged as `predict` would tag it, without its cut words.
@@ -60,7 +63,7 @@ def evaluate(
         blind = (
             post if gold.spans is None else replace(post, tokens=None, tags=None) for gold, post in pairs
         )
-        tagged = list(progress(title, len(dataset), tagger.tag(blind, strict=False)))
+        tagged = list(progress(title, len(dataset), tagger.tag(blind, options)))
         aligned = list(map(aligned_tags, dataset, tagged))
         return tagged, [found for found, _ in aligned], [wanted for _, wanted in aligned]
 
@@ -98,7 +101,7 @@ def _calibration(dataset: Sequence[Example], tagged: Sequence[Tagged]) -> dict[s
     for post, result in zip(dataset, tagged, strict=True):
         wanted = set(gold_spans(post, result))
         scores += result.spans.values()
-        correct += [span in wanted for span in found_spans(result)]
+        correct += [span in wanted for span in result.char_spans()]
     return reliability(scores, correct)
 
 

@@ -1,4 +1,4 @@
-"""Digests, atomic writes, and plain words for a failed write. It needs only the standard library."""
+"""Digests, the cache folder, atomic writes, and plain words for a failed write."""
 
 import errno
 import hashlib
@@ -9,7 +9,9 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+from huggingface_hub import constants
 
 _NO_ROOM_CODES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # safetensors, tokenizers and torch.save raise their own errors, with these words and no code.
@@ -27,22 +29,34 @@ def digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
-def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:
+def cache_folder() -> Path:
+    return Path(os.environ.get("MVPN_CACHE") or Path(constants.HF_HOME, "mvpn")).expanduser()
+
+
+@contextmanager
+def atomic_file(path: Path, durable: bool = False, scratch: Path | None = None) -> Iterator[BinaryIO]:
     """A reader finds the whole file or none, whoever else writes it and whenever this process dies.
 
-    A `durable` file also survives a power failure.
+    Args:
+        durable: Whether the file must also survive a power failure.
+        scratch: Where it lies while it is written, if not beside `path`.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = (scratch or path.parent) / f".{uuid.uuid4().hex}.tmp"
     try:
-        with naming_full_disk(path.parent), temporary.open("wb") as file:
-            file.write(content)
+        with naming_full_disk(temporary.parent), temporary.open("wb") as file:
+            yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:
+    with atomic_file(path, durable) as file:
+        file.write(content)
 
 
 @contextmanager

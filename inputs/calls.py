@@ -1,15 +1,12 @@
 """The forms in which a caller may hand posts to the pipeline or the processor."""
 
-import urllib.request
-from collections.abc import Iterable, Mapping
-from http.client import HTTPException
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from .checks import local_source
+from .fetching import fetch_picture
 from .fields import columns_by_field, find_fields
-from .posts import Source, Unavailable
-
-MAX_DOWNLOAD_BYTES = 100_000_000
+from .posts import Source
 
 
 def split_call(inputs: Any, is_split_into_words: bool = False) -> tuple[Iterable[Any], bool]:
@@ -59,16 +56,8 @@ def _holds_columns(inputs: Mapping[str, Any]) -> bool:
     return isinstance(fields.get("text"), list) or is_nested
 
 
-def local_or_fetched(value: Any) -> Source:
+def local_or_fetched(value: Any, allowed_hosts: Collection[str]) -> Source:
     """A direct call's rule for pictures: all that `local_source` takes, and a URL, which is fetched."""
-    if not (isinstance(value, str) and value.lower().startswith(("http://", "https://"))):
-        return local_source(value)
-    try:
-        request = urllib.request.Request(value, headers={"User-Agent": "mvpn"})
-        with urllib.request.urlopen(request, timeout=30) as response:
-            data: bytes = response.read(MAX_DOWNLOAD_BYTES + 1)
-    except (OSError, HTTPException, ValueError) as error:
-        return Unavailable(f"The picture {value} cannot be fetched: {error}")
-    if len(data) > MAX_DOWNLOAD_BYTES:
-        return Unavailable(f"The picture {value} is past the limit of {MAX_DOWNLOAD_BYTES:,} bytes.")
-    return data
+    if isinstance(value, str) and value.lower().startswith(("http://", "https://")):
+        return fetch_picture(value, allowed_hosts)
+    return local_source(value)

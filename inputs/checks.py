@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from .fields import columns_by_field, find_fields, is_null, own_fields
+from .fields import columns_by_field, find_fields, is_null, own_fields, unknown_columns
 from .posts import Attachment, Box, Post, Region, Source, Unavailable
 
 MAX_CHARACTERS = 200_000
@@ -61,11 +61,21 @@ def as_post(
     return post_of_fields(fields, locate)
 
 
+def keys_that_may_hold_a_picture(value: object, post: Post) -> list[str]:
+    """The unread keys of the dict that `post` was made of, if it has neither a picture nor a caption."""
+    if not isinstance(value, Mapping):
+        return []
+    columns = columns_by_field(tuple(value))
+    if columns["image"] or any(picture.caption for picture in post.pictures):
+        return []
+    return unknown_columns(value) + columns["image_id"]
+
+
 def post_of_fields(fields: Mapping[str, Any], locate: Locate = local_source) -> Post:
     """Check values that stand under the keys of `fields.NAMES`. A post without any text is an empty one."""
     text, tokens, tags = _text(fields.get("text"), "text"), fields.get("tokens"), fields.get("tags")
     if tokens is not None:
-        if not _is_list_of(tokens, str):
+        if not is_list_of(tokens, str):
             raise ValueError("A post's 'tokens' is a list of strings.")
         tokens = tuple(tokens)
         joined = _text(" ".join(tokens), "text")
@@ -147,7 +157,7 @@ def _text(value: Any, name: str) -> str | None:
 
 def _context(value: Any) -> str | None:
     """A thread may come as a list of texts."""
-    if _is_list_of(value, str | None):
+    if is_list_of(value, str | None):
         value = "\n".join(filter(None, value))
     return _text(value, "context")
 
@@ -156,7 +166,7 @@ def _tags(tags: Any, tokens: tuple[str, ...] | None) -> tuple[str | int, ...]:
     tags = tags.tolist() if hasattr(tags, "tolist") else tags
     if tokens is None:
         raise ValueError("A post with 'ner_tags' needs the 'tokens' that they belong to.")
-    if not _is_list_of(tags, str | Integral):
+    if not is_list_of(tags, str | Integral):
         raise ValueError("A post's 'ner_tags' is a list of tags such as 'B-PER', or of their numbers.")
     if len(tags) != len(tokens):
         raise ValueError(f"There are {len(tokens)} tokens but {len(tags)} tags.")
@@ -174,7 +184,7 @@ def _relevance(value: Any) -> float | None:
 def _regions(values: Any, locate: Locate) -> tuple[Region, ...] | None:
     if values is None:
         return None
-    if not _is_list_of(values, Mapping):
+    if not is_list_of(values, Mapping):
         raise ValueError("'regions' is a list of dicts such as {'box': [x0, y0, x1, y1], 'caption': ...}.")
     if len(values) > MAX_REGIONS:
         raise ValueError(f"The picture has {len(values):,} regions; the limit is {MAX_REGIONS:,}.")
@@ -198,7 +208,7 @@ def _box(value: Any) -> Box:
     raise ValueError(f"A box is [x0, y0, x1, y1] in pixels, with x0 < x1 and y0 < y1; got {str(value)[:80]}.")
 
 
-def _is_list_of(values: Any, kind: Any) -> bool:
+def is_list_of(values: Any, kind: Any) -> bool:
     is_list = type(values) is list or (
         isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping)
     )

@@ -11,6 +11,8 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse
 from ipaddress import IPv4Address, IPv6Network, ip_address
 from urllib.parse import quote, urljoin, urlsplit
 
+from .posts import Unavailable
+
 MAX_BYTES = 100_000_000
 MAX_SECONDS = 30.0
 MAX_REDIRECTS = 5
@@ -36,7 +38,19 @@ def is_public(address: str) -> bool:
     return ip in _GLOBAL_UNICAST and ip.is_global
 
 
-def fetch(url: str, allowed_hosts: Collection[str] = ()) -> bytes:
+def fetch_picture(url: str, allowed_hosts: Collection[str]) -> bytes | Unavailable:
+    """The one way that a URL is opened, for calls and for files."""
+    try:
+        return _fetch(url, {host.strip().strip("[]").lower() for host in allowed_hosts})
+    except FetchError as error:
+        return failed_download(url, error)
+
+
+def failed_download(url: str, cause: Exception) -> Unavailable:
+    return Unavailable(f"The picture {url[:300]} could not be downloaded: {str(cause).rstrip('.')}.")
+
+
+def _fetch(url: str, allowed_hosts: Collection[str]) -> bytes:
     """The content at `url`. Each redirect is checked as the first address is."""
     deadline = time.monotonic() + MAX_SECONDS
     try:
@@ -75,7 +89,9 @@ def _connect(host: str, port: int, is_allowed: bool, deadline: float) -> socket.
     """Connect to an address that was checked. Asking for the name again could give another."""
     addresses = [str(answer[4][0]) for answer in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
     if not is_allowed and not all(map(is_public, addresses)):
-        raise FetchError(f"{host} is not a public address. To allow it, pass --allow-host {host}")
+        raise FetchError(
+            f"{host} is not a public address. To allow it, pass --allow-host {host} or allow_hosts=[{host!r}]"
+        )
     failure = OSError(f"{host} has no address")
     for address in addresses:
         _check_time(deadline)
@@ -101,6 +117,7 @@ def _cut_at(deadline: float, connected: socket.socket) -> Iterator[None]:
 
     with connected.dup() as handle:
         timer = threading.Timer(deadline - time.monotonic(), cut)
+        timer.daemon = True  # Ctrl-C must not wait for it.
         timer.start()
         try:
             yield

@@ -1,6 +1,10 @@
 """The agreement between a model and its processor."""
 
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,10 @@ class Layout:
     @property
     def computes_dense_captions(self) -> bool:
         return self.dense_captions and self.writes_dense_captions
+
+    def counts(self, relevance: float | np.float32 | Tensor) -> Any:
+        """Whether a picture of this relevance reaches the model: as prompts, and with its writing."""
+        return relevance > self.min_relevance
 
     def summary(self) -> str:
         """A sentence or two on what the model reads besides the text, for logs and the model card."""

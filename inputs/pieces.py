@@ -1,5 +1,6 @@
 """Words, captions, writing and context as a tokenizer's pieces."""
 
+import json
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -29,6 +30,13 @@ class PieceEncoder:
         self.joiner: Pieces = [self.separator] * (tokenizer.num_special_tokens_to_add(pair=True) - 3)
         self._words: dict[str, Pieces] = {}
         self._remembered = 0
+
+    def fingerprint(self) -> dict[str, Any]:
+        """All that the pieces depend on."""
+        if not self.tokenizer.is_fast:
+            return self.tokenizer.get_vocab()
+        rules = json.loads(self.tokenizer.backend_tokenizer.to_str())
+        return {name: value for name, value in rules.items() if name not in ("truncation", "padding")}
 
     def texts(self, texts: Iterable[str], limit: int) -> dict[str, Pieces]:
         """The first `limit` pieces of each distinct text."""

@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import onnxruntime
 import torch
 from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
@@ -17,28 +17,18 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from ..configuration_mvpn import MVPNConfig
-from ..inputs.posts import Post
 from ..modeling_mvpn import MVPNForTokenClassification
 from ..modeling_mvpn.classifier import Classifier
 from ..modeling_mvpn.feature_filter import filter_factor
-from ..pipeline_mvpn import MVPNPipeline, Options
+from ..pipeline_mvpn import MVPNPipeline
 from ..processing_mvpn import MVPNProcessor
 from ..vision.decoding import in_threads
 from ..vision.detector import Detector
-
-try:
-    import onnxruntime
-except ImportError as error:
-    raise ImportError('ONNX exports need the onnx extra: pip install ".[onnx]"') from error
 
 CLASSIFIER_FILE = "classifier.safetensors"
 GRAPHS = ("captions", "detector", "fusion", "pyramid")
 # On a CPU, this fused operator takes several times as long as the Add and the norm that it replaces.
 SLOW_FUSIONS = ["SkipLayerNormFusion"]
-NO_EVIDENCE = (
-    "This export holds no gates or attention, so its explanations go without them. "
-    "`mvpn export --explain` keeps them."
-)
 
 
 def graph_path(folder: Path, name: str) -> Path:
@@ -105,13 +95,11 @@ class PictureGraph(Graph):
 
 
 class FusionGraph(Graph):
+    """The graph that stands for `Fusion`."""
+
     def __init__(self, path: Path, config: MVPNConfig) -> None:
         super().__init__(path)
         self.config = config
-
-    @property
-    def lacks_evidence(self) -> bool:
-        return self.config.layout.prompted and "gates" not in self.outputs
 
     def forward(self, *inputs: Any) -> dict[str, Tensor]:
         input_ids, attention_mask, features, explain = inputs
@@ -126,7 +114,7 @@ class FusionGraph(Graph):
         It can take several pictures if the filter treats alike all those that it lets through.
         """
         relevance = features["relevance"]  # (batch, slots)
-        factor = filter_factor(relevance, self.config.relevance_filter, self.config.relevance_threshold)
+        factor = filter_factor(relevance, self.config)
         masks = {name: mask & (factor > 0) for name, mask in features.items() if name.endswith("_mask")}
         present = torch.stack(list(masks.values())).any(0)
         is_uneven = (present & (factor != factor.where(present, 0).amax(1, keepdim=True))).any()
@@ -141,6 +129,8 @@ class FusionGraph(Graph):
 
 @dataclass
 class ExportedDetector(Detector):
+    """A detector whose `id` is the path of its graph."""
+
     def load(self, source: str, revision: str | None) -> tuple[Any, ...]:
         names = json.loads(names_path(Path(source)).read_text(encoding="utf-8"))
         config = SimpleNamespace(id2label={int(key): name for key, name in names.items()})
@@ -148,32 +138,19 @@ class ExportedDetector(Detector):
 
 
 class ExportedModel(MVPNForTokenClassification):
+    """The model, with graphs for its networks. The classifier stays in PyTorch."""
+
     def __init__(self, config: MVPNConfig, folder: Path) -> None:
         PreTrainedModel.__init__(self, config)
         self.pyramid = PictureGraph(graph_path(folder, "pyramid")) if config.use_pixels else None
         self.caption_encoder = Graph(graph_path(folder, "captions")) if config.layout.captions else None
         self.fusion = FusionGraph(graph_path(folder, "fusion"), config)
+        self.lacks_evidence = config.layout.prompted and "gates" not in self.fusion.outputs
         self.classifier = Classifier(config.text_config.hidden_size, config.labels, 0.0)
         self.classifier.load_state_dict(load_file(folder / CLASSIFIER_FILE))
 
     def save_pretrained(self, *args: Any, **kwargs: Any) -> None:
         raise ValueError("An export cannot be saved again. Copy its folder, or upload it with `mvpn push`.")
-
-
-class ExportedPipeline(MVPNPipeline):
-    def results(
-        self, posts: Iterable[Post], options: Options, batch_size: int | None = None
-    ) -> Iterator[Any]:
-        results = super().results(posts, options, batch_size)
-        if not (options.explain and self.model.fusion.lacks_evidence):
-            return results
-        self.builder.reader.notices.say(NO_EVIDENCE)
-        return map(_without_attention, results)
-
-
-def _without_attention(explanation: dict[str, Any]) -> dict[str, Any]:
-    """Shares of zero would claim that the pictures drew no attention."""
-    return explanation | {"entities": [entity | {"attention": None} for entity in explanation["entities"]]}
 
 
 def load_export(
@@ -185,7 +162,7 @@ def load_export(
     if not os.path.isdir(source):
         source = snapshot_download(source, allow_patterns=["*onnx/*", f"*{CLASSIFIER_FILE}"], **hub_options)
     folder = Path(source, subfolder).absolute()
-    if detector := processor.scenes.parts_in_use().get("detector"):
+    if detector := processor.scenes.detector_in_use():
         settings: Any = asdict(detector) | {"id": str(graph_path(folder, "detector")), "bundled": False}
         processor.scenes.detector = ExportedDetector(**settings)
-    return ExportedPipeline(ExportedModel(config, folder), processor=processor, device="cpu")
+    return MVPNPipeline(ExportedModel(config, folder), processor=processor, device="cpu")

@@ -2,26 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-_PREFIXED = re.compile(r"(?P<mark>[BIESLUM])[-_](?P<type>.+)", re.DOTALL)
-_SUFFIXED = re.compile(r"(?P<type>.+)[-_](?P<mark>[BIESLUM])", re.DOTALL)
+from ..corpora.labels.schemes import Tag, marked_tag
+
 _OUTSIDE = re.compile(r"[Oo0X]|PAD|\[\w+\]|<\w+>")  # With the labels that some models give to padding.
 _LEAST_PROBABILITY = 1e-30
 
 
-class Label(NamedTuple):
-    """`type` is empty outside entities. The others say that the word must be its entity's first, or last."""
-
-    type: str
-    begins: bool = False
-    ends: bool = False
-
-
-def parse_labels(id2label: Mapping[int, str]) -> list[Label]:
+def parse_labels(id2label: Mapping[int, str]) -> list[Tag]:
     names = [id2label[index] for index in range(len(id2label))]
     listed = ", ".join(names[:6]) + (", ..." if len(names) > 6 else "")
     if all(re.fullmatch(r"LABEL_\d+", name) for name in names):
@@ -31,12 +22,8 @@ def parse_labels(id2label: Mapping[int, str]) -> list[Label]:
     return list(map(_parse_label, names))
 
 
-def _parse_label(name: str) -> Label:
-    if _OUTSIDE.fullmatch(name):
-        return Label("")
-    if found := _PREFIXED.fullmatch(name) or _SUFFIXED.fullmatch(name):
-        return Label(found["type"], begins=found["mark"] in "BSU", ends=found["mark"] in "ELSU")
-    return Label(name)
+def _parse_label(name: str) -> Tag:
+    return Tag("O") if _OUTSIDE.fullmatch(name) else marked_tag(name) or Tag("", name)
 
 
 class BioHead(nn.Module):
@@ -48,13 +35,13 @@ class BioHead(nn.Module):
 
     sorting: Tensor
 
-    def __init__(self, head: nn.Sequential, labels: Sequence[Label]) -> None:
+    def __init__(self, head: nn.Sequential, labels: Sequence[Tag]) -> None:
         super().__init__()
         self.head = head
         types = ["", *sorted({label.type for label in labels} - {""})]
         sorting = torch.zeros(len(labels), len(types), 3)
         for index, label in enumerate(labels):
-            roles = [label.begins, not label.begins, not label.ends]
+            roles = [label.mark == "B", label.mark != "B", not label.is_last]
             sorting[index, types.index(label.type)] = torch.tensor(roles, dtype=torch.float32)
         self.register_buffer("sorting", sorting)
 

@@ -105,9 +105,7 @@ class Fusion(nn.Module):
             raise ValueError("The encoder's attention implementation was changed; it would ignore pictures.")
 
         aggregated, present = self.aggregation(features)
-        factor = filter_factor(
-            features["relevance"], self.config.relevance_filter, self.config.relevance_threshold
-        )
+        factor = filter_factor(features["relevance"], self.config)
         by_layer, gates = self.gate(aggregated * factor[..., None, None, None].to(aggregated.dtype))
         positions = aggregated.shape[3]
         # A zero vector would still draw attention, so what is absent is masked.

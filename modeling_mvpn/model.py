@@ -60,6 +60,7 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
     base_model_prefix = "mvpn"
     supports_gradient_checkpointing = True
     accepts_loss_kwargs = False
+    lacks_evidence = False  # An export may give no gates and no attention.
     _supports_sdpa = True
     _keep_in_fp32_modules_strict = ["crf"]
     parameter_groups = parameter_groups

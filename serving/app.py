@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from concurrent.futures import Executor
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
@@ -15,19 +14,22 @@ from starlette.requests import Request as HTTPRequest
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ..tagging.answers import Outcome, Tagger, answer_of, tag_requests
+from ..pipeline_mvpn import MVPNPipeline
+from ..tagging.answers import Outcome, answer_of, tag_requests
 from ..tagging.requests import Request, TooLarge, read_request
 from ..vision.pictures import PictureError
 from .admission import Limits, QueueUsage, refuse_web_pages
-from .batcher import Batcher
+from .batcher import Scheduler
 from .bodies import Answer, Refusal, Upload, check_length, parse
 
 logger = logging.getLogger("mvpn")
 
 
 class Service:
-    def __init__(self, tagger: Tagger, model_thread: Executor, limits: Limits, is_loopback: bool) -> None:
-        self._batcher = Batcher(partial(tag_requests, tagger), model_thread)
+    """The Starlette app around one tagger."""
+
+    def __init__(self, tagger: MVPNPipeline, limits: Limits, is_loopback: bool) -> None:
+        self._scheduler = Scheduler(partial(tag_requests, tagger))
         self._usage = QueueUsage(limits)
         self._limits, self._is_loopback = limits, is_loopback
 
@@ -38,7 +40,7 @@ class Service:
 
     @asynccontextmanager
     async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
-        batching = asyncio.create_task(self._batcher.run())
+        batching = asyncio.create_task(self._scheduler.run())
         yield
         batching.cancel()
 
@@ -52,6 +54,8 @@ class Service:
             return Answer(await self._answer(http, upload))
         except Exception as error:
             return _refusal(error, upload)
+        except asyncio.CancelledError:
+            return Refusal(503, "The server is stopping. Try again.", upload, {"Retry-After": "1"})
 
     async def _answer(self, http: HTTPRequest, upload: Upload) -> object:
         refuse_web_pages(http.headers, self._is_loopback)
@@ -66,7 +70,7 @@ class Service:
 
     async def _outcomes(self, http: HTTPRequest, request: Request) -> list[Outcome]:
         """Wait for the model. A client that leaves meanwhile gives up its place."""
-        ticket = self._batcher.submit(request)
+        ticket = self._scheduler.submit(request)
         # After the body, only a disconnection can come.
         leaving: asyncio.Future[Any] = asyncio.ensure_future(http.receive())
         try:

@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
+from ..inputs.nesting import TooDeep
 from ..tagging.requests import FORM, MAX_DEPTH, MAX_REQUEST_BYTES, MAX_VALUES, TooLarge
 from .admission import Take
 
@@ -66,12 +67,14 @@ def parse(body: bytearray) -> object:
     try:
         return json.loads(body)
     except RecursionError:
-        raise ValueError(f"The request is nested too deeply; the limit is {MAX_DEPTH} levels.") from None
+        raise TooDeep(MAX_DEPTH) from None
     except ValueError as error:
         raise ValueError(f"The body is not JSON: {error}. {FORM}") from None
 
 
 class Answer(JSONResponse):
+    """A JSON body that may hold any text of a request."""
+
     def render(self, content: object) -> bytes:
         """A lone surrogate has no UTF-8. Python's escape for it is also JSON's."""
         return json.dumps(content, ensure_ascii=False, allow_nan=False).encode(errors="backslashreplace")

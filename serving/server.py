@@ -4,14 +4,12 @@ import asyncio
 import ipaddress
 import socket
 import sys
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 from PIL import Image
 
 from ..inputs.posts import Attachment, Post
-from ..tagging.answers import Tagger
+from ..pipeline_mvpn import MVPNPipeline
+from ..tagging.options import TagOptions
 
 try:
     import uvicorn
@@ -23,9 +21,10 @@ except ModuleNotFoundError as error:
     raise ImportError('The server needs the serve extra: pip install ".[serve]"') from error
 
 LIMITS = Limits()
+SECONDS_TO_FINISH = 5  # After SIGTERM or Ctrl-C. Requests that are still open then get 503.
 
 
-def serve(tagger: Tagger, host: str = "127.0.0.1", port: int = 8000, limits: Limits = LIMITS) -> None:
+def serve(tagger: MVPNPipeline, host: str = "127.0.0.1", port: int = 8000, limits: Limits = LIMITS) -> None:
     """Answer `POST /` and `GET /health` until the process is interrupted.
 
     Args:
@@ -37,7 +36,8 @@ def serve(tagger: Tagger, host: str = "127.0.0.1", port: int = 8000, limits: Lim
     Example:
         serve(mvpn.load("runs/my-model"), port=8080)
     """
-    with listen(host, port) as listener, ready_server(tagger, listener, limits) as server:
+    with listen(host, port) as listener:
+        server = ready_server(tagger, listener, limits)
         address, port = listener.getsockname()[:2]
         shown = f"[{address}]" if ":" in address else address
         print(f"Ready at http://{shown}:{port}", file=sys.stderr, flush=True)
@@ -58,29 +58,28 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-@contextmanager
-def ready_server(tagger: Tagger, listener: socket.socket, limits: Limits) -> Iterator[uvicorn.Server]:
+def ready_server(tagger: MVPNPipeline, listener: socket.socket, limits: Limits) -> uvicorn.Server:
     """A server to run on `listener`, whose model has loaded all its parts."""
+    _warm_up(tagger)
     is_loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
-    with ThreadPoolExecutor(1, "mvpn-model") as model_thread:
-        model_thread.submit(_warm_up, tagger).result()
-        config = uvicorn.Config(
-            Service(tagger, model_thread, limits, is_loopback).app(),
-            http=_impatient_protocol(limits),
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-        )
-        yield uvicorn.Server(config)
+    config = uvicorn.Config(
+        Service(tagger, limits, is_loopback).app(),
+        http=_impatient_protocol(limits),
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=SECONDS_TO_FINISH,
+    )
+    return uvicorn.Server(config)
 
 
-def _warm_up(tagger: Tagger) -> None:
+def _warm_up(tagger: MVPNPipeline) -> None:
     """The vision parts load on first use, so tag one post with a picture."""
     reader = tagger.builder.reader
     opens_pictures = reader.layout.pixels or reader.parts_in_use()
     pictures = (Attachment(Image.new("RGB", (64, 64), "gray")),) if opens_pictures else ()
-    list(tagger.tag([Post("Ready", pictures=pictures)], strict=True, explain=False, threshold=None))
+    list(tagger.tag([Post("Ready", pictures=pictures)], TagOptions()))
 
 
 def _impatient_protocol(limits: Limits) -> type[H11Protocol]:

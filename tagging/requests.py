@@ -3,13 +3,16 @@
 import base64
 import string
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
-from ..inputs.checks import PICTURE_FIELDS, as_post
-from ..inputs.fields import columns_by_field, find_fields, unknown_columns
+from ..inputs.checks import PICTURE_FIELDS, as_post, keys_that_may_hold_a_picture
+from ..inputs.fields import find_fields, unknown_columns
+from ..inputs.nesting import json_levels
 from ..inputs.posts import Post, Source, Unavailable
+from .options import TagOptions
 
 MAX_POSTS = 256
 MAX_PICTURE_BYTES = 30_000_000
@@ -32,25 +35,18 @@ class TooLarge(ValueError):
 
 
 @dataclass(frozen=True)
-class Parameters:
-    """The pipeline's options of the same names."""
-
-    explain: bool = False
-    threshold: float | None = None
-    ignore_labels: frozenset[str] = frozenset()
-
-
-@dataclass(frozen=True)
 class Request:
-    """
+    """A checked request.
+
     Attributes:
         posts: A post with a picture that is not base64 is `Unavailable`, and says why.
+        parameters: Values of `TagOptions`, in place of the pipeline's own.
         unread: The keys of posts without a picture, one of which may have been meant to hold it.
     """
 
     posts: list[Post | Unavailable]
     is_single: bool
-    parameters: Parameters = Parameters()
+    parameters: Mapping[str, Any]
     unread: tuple[str, ...] = ()
 
 
@@ -67,8 +63,8 @@ def read_request(data: object) -> Request:
     items = [inputs] if is_single else inputs
     _at_most(len(items), "posts", MAX_POSTS)
     posts = [_post(item, "" if is_single else f"inputs[{index}]: ") for index, item in enumerate(items)]
-    _at_most(sum(map(_characters, posts)), "characters of text", MAX_REQUEST_CHARACTERS)
-    unread = [key for item, post in zip(items, posts, strict=True) for key in _unread(item, post)]
+    _at_most(sum(map(characters_of, posts)), "characters of text", MAX_REQUEST_CHARACTERS)
+    unread = chain.from_iterable(map(keys_that_may_hold_a_picture, items, posts))
     return Request(
         [_fault(post) or post for post in posts], is_single, parameters, tuple(dict.fromkeys(unread))
     )
@@ -95,10 +91,9 @@ def _at_most(count: int, what: str, limit: int) -> None:
 
 
 def _check_size(data: object) -> None:
-    """Bound all of the JSON, a level at a time, whichever of its fields are read later."""
-    level, values, size = [data], 0, 0
-    for _ in range(MAX_DEPTH + 1):
-        below: list[object] = []
+    """Bound all of the JSON, whichever of its fields are read later."""
+    values = size = 0
+    for level in json_levels(data, MAX_DEPTH):
         for value in level:
             if isinstance(value, dict):
                 _at_most(len(value), "keys in one object", MAX_KEYS)
@@ -107,35 +102,23 @@ def _check_size(data: object) -> None:
             if isinstance(value, dict | list):
                 values += len(value)
                 _at_most(values, "values", MAX_VALUES)
-                below += value.values() if isinstance(value, dict) else value
             elif isinstance(value, str):
                 size += len(value)
             elif isinstance(value, int | float) and abs(value) > sys.float_info.max:
                 raise ValueError("The request has a number that is infinite, or too large to compute with.")
         _at_most(size, "bytes", MAX_REQUEST_BYTES)
-        if not (level := below):
-            return
-    raise ValueError(f"The request is nested too deeply; the limit is {MAX_DEPTH} levels.")
 
 
-def _parameters(given: object) -> Parameters:
+def _parameters(given: object) -> dict[str, Any]:
     if given is None:
-        return Parameters()
+        return {}
     if not isinstance(given, dict):
         raise ValueError(f"'parameters' is an object, not {type(given).__name__}.")
     values = {name: value for name, value in given.items() if value is not None}
-    # Clients of stock models send an aggregation strategy; the CRF always gives whole entities.
     if unknown := values.keys() - {*PARAMETERS, "aggregation_strategy"}:
         raise ValueError(f"There is no parameter {min(unknown)!r}. There are {', '.join(PARAMETERS)}.")
-    explain, threshold = values.get("explain", False), values.get("threshold")
-    labels = values.get("ignore_labels", [])
-    if not isinstance(explain, bool):
-        raise ValueError("'explain' is true or false.")
-    if threshold is not None and (type(threshold) not in (int, float) or not 0 <= threshold <= 1):
-        raise ValueError("'threshold' is a number from 0 to 1.")
-    if not isinstance(labels, list) or not all(isinstance(label, str) for label in labels):
-        raise ValueError("""'ignore_labels' is a list of entity types, such as ["MISC"].""")
-    return Parameters(explain, threshold, frozenset(labels))
+    TagOptions().changed(**values)  # A wrong value is refused before the request waits for the model.
+    return values
 
 
 def _with_outer_fields(data: dict[str, Any]) -> Any:
@@ -164,12 +147,6 @@ def _post(item: object, place: str) -> Post:
         raise ValueError(f"{place}{error}") from None
 
 
-def _unread(item: object, post: Post) -> list[str]:
-    if not isinstance(item, dict) or any(picture.source or picture.caption for picture in post.pictures):
-        return []
-    return unknown_columns(item) + columns_by_field(tuple(item))["image_id"]
-
-
 def _fault(post: Post) -> Unavailable | None:
     return next((source for source in _sources(post) if isinstance(source, Unavailable)), None)
 
@@ -180,7 +157,7 @@ def _sources(post: Post) -> Iterator[Source | None]:
         yield from (region.source for region in picture.regions or ())
 
 
-def _characters(post: Post) -> int:
+def characters_of(post: Post) -> int:
     texts = [post.text, post.context]
     for picture in post.pictures:
         texts += [picture.caption, picture.writing, *(region.caption for region in picture.regions or ())]

@@ -1,10 +1,11 @@
 """What is known of a post after tagging, as the plain data that users get."""
 
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, TypedDict, get_type_hints
 
 from torch import Tensor
 
+from ..inputs.spans import CharSpan, in_characters
 from ..inputs.tags import Span
 from ..inputs.words import Offsets
 from ..vision.scenes import Scene
@@ -20,38 +21,52 @@ class Entity(TypedDict):
     end: int
 
 
+ENTITY_FIELDS: dict[str, type] = get_type_hints(Entity)
+"""Every output takes its columns from here."""
+
+
 @dataclass
 class Tagged:
-    """
+    """A post's result.
+
     Attributes:
         words: Where each word lies in `text`.
         spans: The entities, over words, with their scores.
         scenes: What the model was given of each picture.
+        text_only: With `explain`: the result without the pictures.
         gates: With `explain`: (layers, pictures, slots, stages).
         slot_attention: With `explain`: (words, pictures, slots).
+        lacks_evidence: The model is an export that cannot say where its attention went.
     """
 
     text: str
     words: Offsets
     spans: dict[Span, float]
     scenes: list[Scene]
+    text_only: "Tagged | None" = None
     gates: Tensor | None = None
     slot_attention: Tensor | None = None
+    lacks_evidence: bool = False
 
     @property
     def picture_error(self) -> str | None:
         """Why the post went without one or more of its pictures."""
         return " ".join(dict.fromkeys(str(scene.error) for scene in self.scenes if scene.error)) or None
 
-    def entities(self) -> list[Entity]:
-        entities = []
-        for span, score in self.spans.items():
-            start, end = self.words[span.start][0], self.words[span.end - 1][1]
-            word = self.text[start:end]
-            entities.append(Entity(entity_group=span.type, score=score, word=word, start=start, end=end))
-        return entities
+    def char_spans(self) -> list[CharSpan]:
+        return in_characters(self.spans, self.words)
 
-    def explanation(self, text_only: "Tagged") -> dict[str, Any]:
+    def entities(self) -> list[Entity]:
+        return [
+            Entity(entity_group=name, score=score, word=self.text[start:end], start=start, end=end)
+            for (name, start, end), score in zip(self.char_spans(), self.spans.values(), strict=True)
+        ]
+
+    def result(self) -> list[Entity] | dict[str, Any]:
+        """What a caller gets: the entities or, with `explain`, the evidence too."""
+        return self.entities() if self.text_only is None else self._explanation(self.text_only)
+
+    def _explanation(self, text_only: "Tagged") -> dict[str, Any]:
         """The entities with the evidence. The first picture's also stands at the top level."""
         pictures = [self._picture(index, scene) for index, scene in enumerate(self.scenes)]
         first = pictures[0] if pictures else self._picture(0, Scene(self.text))
@@ -67,15 +82,14 @@ class Tagged:
         described = scene.description()
         regions = described["regions"] or []
         gates = None
-        if (
-            self.gates is not None
-            and self.gates.shape[3] > 1
-            and bool(self.gates[:, index : index + 1].any())
-        ):
-            gates = self.gates[:, index, : 1 + len(regions)].tolist()
+        if self.gates is not None:
+            has_choice, is_seen = self.gates.shape[3] > 1, self.gates[:, index : index + 1].any()
+            gates = self.gates[:, index, : 1 + len(regions)].tolist() if has_choice and is_seen else None
         return described | {"regions": regions, "gates": gates, "error": scene.error and str(scene.error)}
 
     def _attention(self, span: Span) -> dict[str, Any]:
+        if self.lacks_evidence:  # Shares of zero would claim that the pictures drew no attention.
+            return dict.fromkeys(["attention", "attended_region", "attended_picture"])
         by_picture = []
         for index, scene in enumerate(self.scenes):
             shares = [0.0] * len(scene.areas())

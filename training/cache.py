@@ -1,7 +1,6 @@
 """Does the frozen work once a picture, and keeps it on disk by content and by the parts' settings."""
 
 import hashlib
-import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -15,6 +14,7 @@ from ..encoding.builder import POSTS_A_BLOCK, EncodedPost
 from ..evaluation.progress import progress
 from ..inputs.batches import chunks
 from ..inputs.checks import as_post
+from ..inputs.pieces import PieceEncoder
 from ..inputs.rows import Row
 from ..processing_mvpn import MVPNProcessor
 from .store import DiskStore
@@ -111,8 +111,7 @@ def _feature_settings(model: Any, processor: MVPNProcessor) -> list[Any]:
     for part in model.frozen_parts():
         for tensor in part.state_dict().values():
             weights.update(tensor.cpu().reshape(-1).contiguous().view(torch.uint8).numpy())
-    vocabulary = json.loads((processor.caption_tokenizer or processor.tokenizer).backend_tokenizer.to_str())
-    cutting = {name: value for name, value in vocabulary.items() if name not in ("truncation", "padding")}
+    cutting = PieceEncoder(processor.caption_tokenizer or processor.tokenizer).fingerprint()
     config = model.config
     view = [config.use_pixels, config.region_pooling, config.image_size, config.pixel_mean, config.pixel_std]
     return [weights.hexdigest(), cutting, view]

@@ -13,8 +13,8 @@ from typing import Any
 from ..corpora.corpus import Corpus
 from ..corpora.examples import Example
 from ..corpora.pictures.census import count_pictures, require_pictures
-from ..evaluation.alignment import cut_at_edges, tags_over
 from ..hub.files import digest
+from ..inputs.spans import cut_at_edges, tags_over
 from ..inputs.words import URL, WordStyle
 
 logger = logging.getLogger("mvpn")

@@ -105,9 +105,7 @@ def _make_rows(
         config.use_writing = has_enough_writing(posts.training, processor.scenes, cache_dir)
     training = rows(posts.training, "the training posts")
     if config.layout.relevance:
-        config.default_relevance = usual_relevance(
-            training.rows, config.layout.min_relevance, config.default_relevance
-        )
+        config.default_relevance = usual_relevance(training.rows, config)
     validation = rows(posts.validation, "the validation posts")
     validation.rows.sort(key=lambda row: len(row.input_ids))
     processor.scenes.unload()

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from ..configuration_mvpn import MVPNConfig
 from ..corpora.pictures.census import PictureCensus, count_pictures
 from ..encoding.scene_maker import SceneMaker
 from ..evaluation.progress import progress
@@ -50,7 +51,7 @@ def narrowed(recipe: Recipe, posts: Sequence[Post], census: PictureCensus) -> Re
         "use_pixels": (census.pixels, "a readable picture"),
         "use_global_caption": (max(census.captions, own_global), "a caption of their picture"),
         "use_dense_captions": (max(census.dense_captions, own_dense), "captions of regions"),
-        "use_writing": (max(census.writing, census.pictures), "a picture whose words could be read"),
+        "use_writing": (max(census.writing, census.readable), "a picture whose words could be read"),
         "use_context": (census.contexts, "a context"),
     }
     values: dict[str, Any] = {
@@ -60,7 +61,7 @@ def narrowed(recipe: Recipe, posts: Sequence[Post], census: PictureCensus) -> Re
     values |= {"write_global_captions": own_global >= needed, "write_dense_captions": own_dense >= needed}
     recipe = replace(recipe, **values)
     can_filter = recipe.uses_pictures and recipe.relevance_filter != "none"
-    if not (can_filter and is_enough(max(census.pictures, census.relevance), census.posts, "a relevance")):
+    if not (can_filter and is_enough(max(census.readable, census.relevance), census.posts, "a relevance")):
         recipe = replace(recipe, relevance_filter="none")
     return recipe
 
@@ -75,7 +76,7 @@ def _computable_captions(recipe: Recipe, posts: Sequence[Post], census: PictureC
         whole = _census_where(posts, lambda picture: _is_ours(picture.caption))
     if recipe.captioner == DETECTIONS and census.dense_captions:
         dense = _census_where(posts, lambda picture: all(_is_ours(r.caption) for r in picture.regions or ()))
-    return max(whole.pictures, whole.captions), max(dense.pixels, dense.dense_captions)
+    return max(whole.readable, whole.captions), max(dense.pixels, dense.dense_captions)
 
 
 def _is_ours(caption: str | None) -> bool:
@@ -106,10 +107,11 @@ def has_enough_writing(posts: Sequence[Post], reader: SceneReader, cache_dir: st
     return is_enough(count, len(posts), "words in their pictures")
 
 
-def usual_relevance(rows: Sequence[Row], least: float, otherwise: float) -> float:
+def usual_relevance(rows: Sequence[Row], config: MVPNConfig) -> float:
     """The median relevance of the pictures that count, for captions that have no picture to score."""
-    scores = [score for row in rows for score in row.relevance if score > least]
-    return round(median(scores), 3) if scores else otherwise
+    counts = config.layout.counts
+    scores = [score for row in rows for score in row.relevance if counts(score)]
+    return round(median(scores), 3) if scores else config.default_relevance
 
 
 def context_cutter(tokenizer: Any, limit: int) -> Callable[[str], bool]:

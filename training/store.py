@@ -3,23 +3,22 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub.constants import HF_HOME
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from ..hub.files import digest, write_atomically
+from ..hub.files import cache_folder, digest, write_atomically
 from ..inputs.posts import Source
-from ..vision.parts import Part
+from ..vision.parts import file_digest
 from ..vision.pictures import PictureError, read_picture
 from ..vision.reader import SceneReader
 from ..vision.scenes import Scene, SceneRegion
 
-VERSION = 2  # Raise it when the same settings start to give other results.
+VERSION = 3  # Raise it when the same settings start to give other results.
 
 
 @dataclass
@@ -47,8 +46,8 @@ class DiskStore:
         feature_settings: Any = None,
     ) -> None:
         self.reader = reader
-        self.folder = Path(folder or os.environ.get("MVPN_CACHE") or Path(HF_HOME, "mvpn"))
-        parts = {role: _part_digest(part) for role, part in reader.parts_in_use().items()}
+        self.folder = Path(folder or cache_folder())
+        parts = {role: digest(part.fingerprint()) for role, part in reader.parts_in_use().items()}
         layout, common = reader.layout, [VERSION, reader.side, dtype]
         wanted = [layout.computes_global_caption, layout.computes_dense_captions, layout.max_regions]
         self._describing = digest(common, parts.get("detector"), parts.get("captioner"), wanted)
@@ -122,19 +121,11 @@ def _content_digest(source: Source | None) -> str | None:
     if source is None:
         return None
     if isinstance(source, Path):
-        with source.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_digest(source)
     if not isinstance(source, bytes):
         image = read_picture(source).image
         source = repr(image.size).encode() + image.tobytes()
     return hashlib.sha256(source).hexdigest()
-
-
-def _part_digest(part: Part) -> str:
-    files = (
-        [file for file in sorted(Path(part.source()).iterdir()) if file.is_file()] if part.is_local else []
-    )
-    return digest(asdict(part) | {"id": None if files else part.id}, list(map(_content_digest, files)))
 
 
 def _read_json(path: Path) -> Any:

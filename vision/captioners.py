@@ -9,6 +9,7 @@ from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from ..inputs.batches import chunks
+from ..inputs.turns import pause
 from .parts import Part, load_pretrained
 from .pictures import Picture
 
@@ -40,6 +41,7 @@ class Captioner(Part):
     def __call__(self, pictures: Sequence[Picture]) -> dict[Picture, str]:
         captions: dict[Picture, str] = {}
         for batch in chunks(dict.fromkeys(pictures), 8 if self.device.type == "cpu" else 64):
+            pause()
             model, processor = self.loaded()
             texts = self._generate(
                 model, processor, [picture.image for picture in batch], self.max_new_tokens

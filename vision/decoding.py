@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from torch import Tensor
 from ..inputs.batches import chunks
 from ..inputs.devices import send
 from ..inputs.posts import Source
+from ..inputs.turns import on_pause, pause
 from .pictures import Picture, PictureError, Size, read_picture
 from .workers import workers
 
@@ -65,10 +67,14 @@ def pixel_batch(pictures: Sequence[Picture], size: Size, device: Any = "cpu") ->
 def in_threads(function: Callable[[Any], T], items: Sequence[Any], threads: int | None = None) -> list[T]:
     """Map on as many threads as torch uses. Pillow releases the GIL while it decodes and resizes."""
     threads = min(threads or torch.get_num_threads(), len(items))
-    if threads < 2:
-        return [function(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(function, items))
+    # Work that takes turns pauses after each round of the threads. Other work keeps them all busy.
+    rounds = chunks(items, threads) if on_pause.get() else [items]
+    results: list[T] = []
+    with ThreadPoolExecutor(threads) if threads > 1 else nullcontext() as pool:
+        for part in rounds:
+            pause()
+            results += pool.map(function, part) if pool else map(function, part)
+    return results
 
 
 def _decode(sources: Sequence[Source], plan: Plan) -> tuple[Decoded, np.ndarray]:

@@ -13,6 +13,7 @@ from transformers import AutoConfig, AutoModelForObjectDetection
 
 from ..inputs.batches import chunks
 from ..inputs.posts import Box
+from ..inputs.turns import pause
 from .decoding import pixel_batch
 from .parts import Part, load_pretrained
 from .pictures import Picture, Size
@@ -87,6 +88,7 @@ class Detector(Part):
         for shape, group in by_shape.items():
             network, config = self.loaded()
             for batch in chunks(group, max(1, most_pixels // math.prod(shape))):
+                pause()
                 logits, boxes = network(normalise(pixel_batch(batch, shape, self.device)).to(self.dtype))
                 found.update(zip(batch, self._rank(logits, boxes, batch, config.id2label), strict=True))
         return found

@@ -1,5 +1,6 @@
 """Reads the words in a picture, with RapidOCR."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from importlib.metadata import PackageNotFoundError, version
@@ -14,6 +15,8 @@ from .decoding import in_threads
 from .parts import Part
 from .pictures import Picture
 
+logger = logging.getLogger("mvpn")
+
 THREADS_A_PICTURE = 2
 MIN_SIDE = 32
 MAX_SIDE = 2000  # RapidOCR fails on a thin picture that is longer.
@@ -24,9 +27,10 @@ switch_off_telemetry()  # Remote code comes without the package's `__init__`.
 
 @dataclass
 class OCR(Part):
-    """Its weights come with its package, so it needs no network, and there is nothing to pin or bundle.
+    """RapidOCR. Its weights come with its package, so it needs no network, and there is nothing to bundle.
 
     Attributes:
+        revision: The package's version when the model was trained.
         size: A larger picture is scaled down to about `size` squared pixels.
         threshold: The least confidence in a line.
     """
@@ -38,11 +42,19 @@ class OCR(Part):
     size: int = 480
     threshold: float = 0.7
 
-    def pin(self) -> None:
+    def installed_version(self) -> str | None:
         try:
-            self.revision = version(self.id)
-        except PackageNotFoundError as error:
-            raise ImportError(f"{NEEDS_PACKAGE}\n{self.remedy}") from error
+            return version(self.id)
+        except PackageNotFoundError:
+            return None
+
+    def pin(self) -> None:
+        self.revision = self.installed_version()
+        if self.revision is None:
+            raise ImportError(f"{NEEDS_PACKAGE}\n{self.remedy}")
+
+    def fingerprint(self) -> dict[str, Any]:
+        return asdict(self) | {"revision": self.installed_version()}
 
     def store(self, directory: Path, bundle: bool) -> dict[str, Any]:
         return asdict(self)
@@ -54,6 +66,11 @@ class OCR(Part):
                 from rapidocr import RapidOCR
             except ImportError as error:
                 raise ImportError(f"{NEEDS_PACKAGE}\n{self.remedy}") from error
+            if self.revision not in (None, installed := self.installed_version()):
+                logger.warning(
+                    f"This model was trained with {self.id} {self.revision}, and {installed} may read some "
+                    f"pictures differently. For the same results: pip install {self.id}=={self.revision}"
+                )
             settings = {
                 "Global.log_level": "error",
                 "Global.use_cls": False,  # It looks for text that is upside down.

@@ -1,5 +1,6 @@
 """A pretrained model that the processor owns: stored as id, revision and settings, loaded on first use."""
 
+import hashlib
 import logging
 import os
 from collections.abc import Iterator
@@ -35,6 +36,11 @@ def load_pretrained(loader: Any, source: str, revision: str | None = None, **hub
     return model
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 @contextmanager
 def naming_failures(role: str, source: str, remedy: str = "") -> Iterator[None]:
     try:
@@ -46,7 +52,8 @@ def naming_failures(role: str, source: str, remedy: str = "") -> Iterator[None]:
 
 @dataclass
 class Part:
-    """
+    """A detector, a captioner, CLIP or OCR.
+
     Attributes:
         id: A Hub id or a local folder. For a bundled part, its folder within the model's repository.
         revision: The commit that a Hub part is pinned to.
@@ -100,6 +107,13 @@ class Part:
         if not os.path.isdir(repository):
             repository = snapshot_download(repository, allow_patterns=f"{folder}/*", **options)
         return os.path.join(repository, folder)
+
+    def fingerprint(self) -> dict[str, Any]:
+        """All that the part's results depend on. A local part counts by its content, wherever it lies."""
+        if not self.is_local:
+            return asdict(self)
+        files = sorted(filter(Path.is_file, Path(self.source()).iterdir()))
+        return asdict(self) | {"id": list(map(file_digest, files))}
 
     def loaded(self) -> tuple[Any, ...]:
         """What `load` gives, with the network on `device` and in `dtype`."""

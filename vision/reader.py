@@ -47,6 +47,9 @@ class SceneReader:
         ]
         return {part.role: part for part in used if part is not None}
 
+    def detector_in_use(self) -> Detector | None:
+        return self.detector if "detector" in self.parts_in_use() else None
+
     def place(self, device: torch.device, dtype: torch.dtype | None = None) -> None:
         """Have the parts run on `device` and, if it is given, in `dtype`."""
         for part in self.parts_in_use().values():
@@ -164,8 +167,8 @@ class SceneReader:
         views: list[Callable[[Size], Size]] = []
         if self.layout.pixels:
             views.append(partial(square, self.layout.image_size))
-        if self.detector and "detector" in used and any(map(self.lacks_description, scenes)):
-            views.append(self.detector.shape)
+        if (detector := self.detector_in_use()) and any(map(self.lacks_description, scenes)):
+            views.append(detector.shape)
         return Plan(self.side, tuple(views), self.layout.crops or bool(used.keys() - {"detector"}))
 
     def describe(self, scenes: Sequence[Scene]) -> None:

@@ -8,16 +8,12 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from ...corpora.examples import Example
+from ...tagging.results import ENTITY_FIELDS
 from .rows import Output, Prediction, check_width, to_json, with_fields
 
 ROW_GROUP_BYTES = 16_000_000
-_ENTITY = {
-    "entity_group": pa.string(),
-    "score": pa.float64(),
-    "word": pa.string(),
-    "start": pa.int64(),
-    "end": pa.int64(),
-}
+_ARROW_TYPES = {str: pa.string(), float: pa.float64(), int: pa.int64()}
+_ENTITY = {name: _ARROW_TYPES[kind] for name, kind in ENTITY_FIELDS.items()}
 _RESULTS = {"entities": pa.list_(pa.struct(_ENTITY)), "picture_error": pa.string()}
 
 

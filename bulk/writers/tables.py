@@ -10,9 +10,10 @@ from typing import Any, BinaryIO
 
 from ...corpora.examples import Example
 from ...inputs.fields import is_null
+from ...tagging.results import ENTITY_FIELDS
 from .rows import Output, Prediction, check_width, spare_name, text_field, to_json, with_fields
 
-ENTITY_COLUMNS = ("word", "entity_group", "score", "start", "end")
+ENTITY_COLUMNS = sorted(ENTITY_FIELDS, key=lambda name: name != "word")  # A person reads that one first.
 # What a spreadsheet takes for the start of a formula. Some also take the signs' full-width forms.
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00\ufeff]*[-+=@\uff0d\uff0b\uff1d\uff20]")
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ...inputs.tags import Span
+from ...inputs.spans import CharSpan, cut_at_edges, tags_over, without_edge_blanks
 from ...inputs.words import WordStyle, token_offsets
 from ..cells import is_blank, spaced_list
 from ..options import DataOptions
@@ -15,7 +15,7 @@ from ..readers.rows import RawPost
 from ..roles import holds_labels
 from .offsets import AllAnnotations, OffsetReader
 from .schemes import TagReader
-from .spans import label_words, parse_annotation, sound_spans
+from .spans import parse_annotation, sound_spans
 
 logger = logging.getLogger("mvpn")
 
@@ -24,9 +24,11 @@ _WORDS = WordStyle()
 
 @dataclass(frozen=True)
 class Gold:
+    """A post's words and their tags, and its spans if the file gave them over raw text."""
+
     tokens: Any
     tags: list[str]
-    spans: tuple[Span, ...] | None = None
+    spans: tuple[CharSpan, ...] | None = None
 
 
 def are_spans(labels: Sequence[Any]) -> bool:
@@ -80,8 +82,10 @@ class Labeller:
         kept = [annotation for annotation in annotations if self._renamed.get(annotation.span.type) != "O"]
         spans = sound_spans(text, kept, partial(self._on_bad_span, row.where))
         renamed = [span._replace(type=self._renamed.get(span.type, span.type)) for span in spans]
-        labelled = label_words(text, words, renamed)
-        return Gold(labelled.tokens, labelled.tags, tuple(labelled.spans) if is_raw else None)
+        words = cut_at_edges(words, renamed)
+        tokens = [text[start:end] for start, end in words]
+        trimmed = tuple(without_edge_blanks(renamed, words))
+        return Gold(tokens, tags_over(words, renamed), trimmed if is_raw else None)
 
     def _on_bad_span(self, where: str, message: str) -> None:
         if not self._options.drop_bad_spans:

@@ -7,18 +7,36 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 _PREFIXED = re.compile(r"(?P<mark>[BIESMLU](?=[-_])|[biesmlu](?=-))[-_](?P<type>\S.*)")
-_SUFFIXED = re.compile(r"(?P<type>\S+)[-_](?P<mark>[BI])")
+_SUFFIXED = re.compile(r"(?P<type>\S+)[-_](?P<mark>[BIESMLU])")
 _BARE = re.compile(r"(?![BI]\b|[BI]_)[^\W\d_].+")
 
 
 class Tag(NamedTuple):
-    mark: str  # O, B or I. It is empty in the IO scheme, where a tag is only a type.
+    """A tag of any scheme.
+
+    Attributes:
+        mark: O, B or I. It is empty in the IO scheme, where a tag is only a type.
+        is_last: Whether it says that its entity ends here, as E-, L-, S- and U- do.
+    """
+
+    mark: str
     type: str = ""
+    is_last: bool = False
+
+
+def marked_tag(text: str) -> Tag | None:
+    """O, or a type with its mark before or after it. Anything else is `None`."""
+    if text in ("O", "o"):
+        return Tag("O")
+    if found := _PREFIXED.fullmatch(text) or _SUFFIXED.fullmatch(text):
+        mark, name = found["mark"].upper(), found["type"].upper() if text.islower() else found["type"]
+        return Tag("B" if mark in "BSU" else "I", name, is_last=mark in "ELSU")
+    return None
 
 
 def is_tag(text: str) -> bool:
     """Whether `text` is O, or a type with its mark. A type alone could be any word."""
-    return text in ("O", "o") or bool(_PREFIXED.fullmatch(text) or _SUFFIXED.fullmatch(text))
+    return marked_tag(text) is not None
 
 
 def type_name(text: str) -> str:
@@ -34,11 +52,8 @@ def parse_tag(tag: str, names: str | None = None) -> Tag:
         if int(tag) > names.count(","):
             raise ValueError(f"The tag {tag} is past the end of --tag-names.")
         tag = names.split(",")[int(tag)].strip()
-    if tag in ("O", "o"):
-        return Tag("O")
-    if found := _PREFIXED.fullmatch(tag) or _SUFFIXED.fullmatch(tag):
-        name = found["type"].upper() if tag.islower() else found["type"]
-        return Tag("B" if found["mark"] in "BSUbsu" else "I", name)
+    if marked := marked_tag(tag):
+        return marked
     if _BARE.fullmatch(tag):
         return Tag("", tag)
     hint = " Say what numbered tags stand for with --tag-names." if tag.isdecimal() else ""

@@ -1,13 +1,10 @@
-"""Character spans, as annotation tools give them, as words and tags."""
+"""Reads and checks character spans, as annotation tools give them."""
 
 import unicodedata
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from ...inputs.tags import Span, tags_of
-from ...inputs.words import Offsets
+from ...inputs.spans import CharSpan
 from .schemes import type_name
 
 _TYPE_KEYS = ("label", "labels", "type", "entity_group", "entity", "tag")
@@ -16,19 +13,13 @@ _TYPE_KEYS = ("label", "labels", "type", "entity_group", "entity", "tag")
 class Annotation(NamedTuple):
     """A span as a file states it, and the text that it is said to cover."""
 
-    span: Span
+    span: CharSpan
     mention: str | None = None
 
     def agrees_with(self, text: str) -> bool:
         """Tools collapse a mention's blanks, and write its line breaks as a backslash and an n."""
         covered = text[self.span.start : self.span.end]
         return self.mention is None or _without_blanks(self.mention) == _without_blanks(covered)
-
-
-class Labelled(NamedTuple):
-    tokens: list[str]
-    tags: list[str]
-    spans: list[Span]  # Without blanks at their edges.
 
 
 def parse_annotation(value: Any) -> Annotation:
@@ -53,13 +44,15 @@ def parse_annotation(value: Any) -> Annotation:
             f'A span has a start, an end and one label, as in [0, 6, "PER"]; got {str(value)[:80]}.'
         )
     return Annotation(
-        Span(type_name(name), *map(int, offsets)), mention if isinstance(mention, str) else None
+        CharSpan(type_name(name), *map(int, offsets)), mention if isinstance(mention, str) else None
     )
 
 
-def sound_spans(text: str, annotations: Iterable[Annotation], on_bad: Callable[[str], None]) -> list[Span]:
+def sound_spans(
+    text: str, annotations: Iterable[Annotation], on_bad: Callable[[str], None]
+) -> list[CharSpan]:
     """The spans in order, each once. `on_bad` is told of each that cannot be used."""
-    spans: list[Span] = []
+    spans: list[CharSpan] = []
     for annotation in sorted(
         annotations, key=lambda annotation: (annotation.span.start, -annotation.span.end)
     ):
@@ -73,23 +66,7 @@ def sound_spans(text: str, annotations: Iterable[Annotation], on_bad: Callable[[
     return spans
 
 
-def label_words(text: str, words: Offsets, spans: Sequence[Span]) -> Labelled:
-    """Tag `words`, after cutting them at the edges of the spans."""
-    edges = sorted({edge for span in spans for edge in (span.start, span.end)})
-    pieces = [
-        piece
-        for start, end in words
-        for piece in pairwise([start, *edges[bisect_right(edges, start) : bisect_left(edges, end)], end])
-    ]
-    starts = [start for start, _ in pieces]
-    over_words = [
-        Span(name, bisect_left(starts, start), bisect_left(starts, end)) for name, start, end in spans
-    ]
-    trimmed = [Span(name, pieces[first][0], pieces[after - 1][1]) for name, first, after in over_words]
-    return Labelled([text[start:end] for start, end in pieces], tags_of(over_words, len(pieces)), trimmed)
-
-
-def _problem(text: str, annotation: Annotation, previous: Span | None) -> str | None:
+def _problem(text: str, annotation: Annotation, previous: CharSpan | None) -> str | None:
     name, start, end = annotation.span
     if not name:
         return "has no label"

@@ -31,11 +31,6 @@ class PictureCensus:
     contexts: int = 0
     first_problem: str | None = None  # What is wrong with a picture of the first lost post.
 
-    @property
-    def pictures(self) -> int:
-        """Posts with at least one readable picture."""
-        return self.readable
-
     def add(self, post: Post, problem_of: Check) -> None:
         regions = [region for picture in post.pictures for region in picture.regions or ()]
         sources = [picture.source for picture in post.pictures if picture.source is not None]

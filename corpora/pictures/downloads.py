@@ -1,17 +1,15 @@
 """`--download-pictures`: turns the URLs of a corpus into files in the cache."""
 
-import hashlib
-import os
-import uuid
+import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from pathlib import Path
+from multiprocessing.pool import AsyncResult, ThreadPool
 
-from ...inputs.fetching import FetchError, fetch
+from ...hub.files import cache_folder, digest, write_atomically
+from ...inputs.fetching import failed_download, fetch_picture
 from ...inputs.posts import Attachment, Source, Unavailable
-from ...vision.pictures import PictureError, open_image
+from ...vision.pictures import PictureError, read_picture
 from ..examples import Example
 
 THREADS = 16
@@ -20,26 +18,25 @@ POSTS_AHEAD = 128
 
 @dataclass(frozen=True)
 class NotDownloaded(Unavailable):
+    """A picture that is still at its URL."""
+
     url: str
 
 
-def cache_folder() -> Path:
-    from huggingface_hub.constants import HF_HOME
-
-    return Path(os.environ.get("MVPN_CACHE") or Path(HF_HOME) / "mvpn").expanduser() / "downloads"
-
-
 class Downloader:
-    """A failure is remembered for this run, so that its passes agree, and is tried again in the next."""
+    """Fetches pictures into the cache.
+
+    A failure is remembered for this run, so that its passes agree, and is tried again in the next.
+    """
 
     def __init__(self, allowed_hosts: Collection[str]) -> None:
-        self._allowed_hosts, self._folder = allowed_hosts, cache_folder()
+        self._allowed_hosts, self._folder = allowed_hosts, cache_folder() / "downloads"
         self._failures: dict[str, Unavailable] = {}
 
     def with_pictures(self, examples: Iterable[Example]) -> Iterator[Example]:
         """The examples in order, while the pictures of later ones are being fetched."""
-        pool = ThreadPoolExecutor(THREADS)
-        waiting: deque[tuple[Example, dict[str, Future[Source]]]] = deque()
+        pool = ThreadPool(THREADS)  # Its threads are daemons, so Ctrl-C waits for no slow server.
+        waiting: deque[tuple[Example, dict[str, AsyncResult[Source]]]] = deque()
         try:
             for example in examples:
                 waiting.append((example, self._start(example, pool, waiting)))
@@ -48,40 +45,39 @@ class Downloader:
             while waiting:
                 yield _completed(*waiting.popleft())
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            pool.terminate()
 
     def _start(
         self,
         example: Example,
-        pool: ThreadPoolExecutor,
-        waiting: Iterable[tuple[Example, dict[str, Future[Source]]]],
-    ) -> dict[str, Future[Source]]:
+        pool: ThreadPool,
+        waiting: Iterable[tuple[Example, dict[str, AsyncResult[Source]]]],
+    ) -> dict[str, AsyncResult[Source]]:
         """Posts that share a URL share its download."""
         downloads = {}
         for url in _urls(example):
             started = next((others[url] for _, others in waiting if url in others), None)
-            downloads[url] = started or pool.submit(self._download, url)
+            downloads[url] = started or pool.apply_async(self._download, [url])
         return downloads
 
     def _download(self, url: str) -> Source:
-        path = self._folder / hashlib.sha256(url.encode(errors="replace")).hexdigest()
+        path = self._folder / _file_name(url)
         if url in self._failures or path.is_file():
             return self._failures.get(url, path)
-        try:
-            content = fetch(url, self._allowed_hosts)
-            with open_image(content):  # A login page, say, must not be kept in a picture's place.
-                pass
-        except (FetchError, PictureError) as error:
-            reason = f"The picture {url[:300]} could not be downloaded: {str(error).rstrip('.')}."
-            return self._failures.setdefault(url, Unavailable(reason))
-        self._folder.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_suffix(f".{uuid.uuid4().hex}.partial")
-        try:
-            unfinished.write_bytes(content)
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        content = fetch_picture(url, self._allowed_hosts)
+        if isinstance(content, Unavailable):
+            return self._failures.setdefault(url, content)
+        try:  # Neither a login page nor half a picture may be kept. Without a length, only decoding tells.
+            read_picture(content, side=1)
+        except PictureError as error:
+            return self._failures.setdefault(url, failed_download(url, error))
+        write_atomically(path, content)
         return path
+
+
+def _file_name(url: str) -> str:
+    """Unique to the URL, and with enough of it that a message about the file shows which it is."""
+    return f"{digest(url)}-{re.sub(r'[^A-Za-z0-9.]+', '_', url)[-60:].rstrip('.')}"
 
 
 def _urls(example: Example) -> set[str]:
@@ -90,9 +86,9 @@ def _urls(example: Example) -> set[str]:
     return {source.url for source in sources if isinstance(source, NotDownloaded)}
 
 
-def _completed(example: Example, downloads: dict[str, Future[Source]]) -> Example:
+def _completed(example: Example, downloads: dict[str, AsyncResult[Source]]) -> Example:
     def fetched(source: Source | None) -> Source | None:
-        return downloads[source.url].result() if isinstance(source, NotDownloaded) else source
+        return downloads[source.url].get() if isinstance(source, NotDownloaded) else source
 
     def completed(picture: Attachment) -> Attachment:
         regions = picture.regions and tuple(

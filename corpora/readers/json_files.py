@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...inputs.fields import columns_by_field
+from ...inputs.nesting import TooDeep, json_levels
 from .lines import LongLineError, filled_lines, numbered_lines, suffix_of
 from .rows import Item
 
@@ -77,27 +78,15 @@ def _values(text: str, path: Path, line: int) -> Iterator[Item]:
         line, counted = line + text.count("\n", counted, start), start
         try:
             value, end = decoder.raw_decode(text, start)
-            is_too_deep = _is_too_deep(value)
-        except RecursionError:
-            is_too_deep = True
+            list(json_levels(value, MAX_DEPTH))
+        except (RecursionError, TooDeep):
+            raise ValueError(f"{path}:{line}: {TooDeep(MAX_DEPTH)}") from None
         except json.JSONDecodeError as error:
             place = f"{path}:{first_line + error.lineno - 1}"
             raise ValueError(
                 f"{place}: This is not valid JSON ({error.msg}, column {error.colno})."
             ) from None
-        if is_too_deep:
-            raise ValueError(f"{path}:{line}: This JSON is nested more than {MAX_DEPTH} deep.")
         yield Item(f"{path}:{line}", value)
-
-
-def _is_too_deep(value: Any) -> bool:
-    level: list[Any] = [[value]]
-    for _ in range(MAX_DEPTH + 1):
-        inside = (outer.values() if isinstance(outer, dict) else outer for outer in level)
-        level = [item for items in inside for item in items if isinstance(item, dict | list)]
-        if not level:
-            return False
-    return True
 
 
 def _list_of_posts(document: Any) -> list[Any] | None:

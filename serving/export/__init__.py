@@ -86,10 +86,10 @@ def _networks(
     if config.layout.captions:
         tokenizer = processor.caption_tokenizer or processor.tokenizer
         yield networks.caption_network(model), samples.caption_samples(tokenizer, config)
-    if config.use_pixels:
+    if model.pyramid is not None:
         pyramid = networks.pyramid_network(model.pyramid, config.image_size)
         yield pyramid, samples.pyramid_samples(pictures, config)
-    if detector := processor.scenes.parts_in_use().get("detector"):
+    if detector := processor.scenes.detector_in_use():
         yield networks.detector_network(detector), samples.detector_samples(pictures, detector)
 
 
@@ -104,7 +104,7 @@ def _write_int8(network: Network, inputs: Iterator[samples.Sample], path: Path) 
 def _write_the_rest(tagger: MVPNPipeline, folder: Path, int8: bool) -> None:
     """The classifier, the names of the detector's classes, the config, the card and the remote code."""
     save_file(tagger.model.classifier.state_dict(), folder / CLASSIFIER_FILE)
-    if detector := tagger.processor.scenes.parts_in_use().get("detector"):
+    if detector := tagger.processor.scenes.detector_in_use():
         _, detector_config = detector.loaded()
         names = json.dumps(detector_config.id2label)
         names_path(graph_path(folder, "detector")).write_text(names, encoding="utf-8")

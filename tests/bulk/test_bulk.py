@@ -44,7 +44,7 @@ def test_column_output_reads_back(cli, trained, tagger, corpus, tmp_path):
     found, gold = Corpus(tmp_path / "out.txt").dataset("train"), Corpus(corpus).dataset("test")
     for ours, theirs in zip(found, gold, strict=True):
         assert ours.tokens == theirs.tokens and ours.pictures[0].source == theirs.pictures[0].source
-        assert spans_of(ours.tag_names) == list(next(tagger.tag([theirs])).spans) != []
+        assert spans_of(ours.tag_names) == list(next(tagger.tag([theirs], tagger.options)).spans) != []
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_the_census_counts_posts(folder):
         {"text": "a", "writing": "b", "context": "c"}
     ]
     census = count_pictures(read(folder / "a.json", rows, tagged=False))
-    assert (census.posts, census.named, census.pictures, census.missing, census.broken) == (5, 3, 1, 3, 1)
+    assert (census.posts, census.named, census.readable, census.missing, census.broken) == (5, 3, 1, 3, 1)
     assert (census.lost, census.captions, census.writing, census.contexts) == (1, 1, 1, 1)
 
 
@@ -176,7 +176,7 @@ def test_a_download_is_made_once(folder, server):
 def test_posts_are_downloaded_together_and_stay_in_order(folder, server):
     rows = [{"text": str(number), "image": f"{server.url}/together/{number}"} for number in range(4)]
     examples = read(folder / "a.json", rows, tagged=False, **ALLOWED)
-    assert [one.text for one in examples] == list("0123") and count_pictures(examples).pictures == 4
+    assert [one.text for one in examples] == list("0123") and count_pictures(examples).readable == 4
 
 
 @pytest.mark.parametrize(

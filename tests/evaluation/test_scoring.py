@@ -114,7 +114,8 @@ def test_each_inputs_worth_is_the_score_without_it(build, tmp_path):
 
     def found(**changes):
         return [
-            set(result.spans) for result in tagger.tag(as_post({"text": t} | fields | changes) for t in texts)
+            set(result.spans)
+            for result in tagger.tag((as_post({"text": t} | fields | changes) for t in texts), tagger.options)
         ]
 
     gold = found()

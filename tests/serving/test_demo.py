@@ -152,7 +152,7 @@ def test_each_kind_of_change_has_its_sentence():
 
     before = entities(("a", "PER", 0.9), ("c", "PER", 0.9), ("d", "PER", 0.5), ("e", "PER", 0.9))
     now = entities(("b", "LOC", 0.9), ("c", "LOC", 0.9), ("d", "PER", 0.9), ("e", "PER", 0.95))
-    assert [f"{change.words} {change.account}" for change in changes(now, before)] == [
+    assert [f"{change.words} {change.sentence}" for change in changes(now, before)] == [
         "a is no longer an entity. From the text alone it is PER.",
         "b is found as LOC. From the text alone it is no entity.",
         "c is LOC. From the text alone it would be PER.",
@@ -223,7 +223,7 @@ def test_labels_keep_right_to_left_words_in_order(demo, host, build, monkeypatch
     tagger = build()
     monkeypatch.setattr(
         Tagged,
-        "explanation",
+        "_explanation",
         lambda self, _: {"entities": each_arabic_word(self), "entities_without_picture": [], "pictures": []},
     )
     page = demo(host(tagger))

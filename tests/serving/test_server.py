@@ -47,7 +47,8 @@ def answer(connection):
 
 @contextmanager
 def running(tagger, **limits):
-    with listen("127.0.0.1", 0) as listener, ready_server(tagger, listener, Limits(**limits)) as server:
+    with listen("127.0.0.1", 0) as listener:
+        server = ready_server(tagger, listener, Limits(**limits))
         client = Client(listener.getsockname()[1])
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
@@ -62,21 +63,20 @@ class Gated:
     """A tagger that notes its batches, waits at the text "wait" until it is opened, and fails at "fail"."""
 
     def __init__(self, tagger):
-        self.tagger, self.builder = tagger, tagger.builder
-        self.batches, self.threads = [], set()
+        self.tagger, self.builder, self.options = tagger, tagger.builder, tagger.options
+        self.batches = []
         self.reached, self.opened = threading.Event(), threading.Event()
 
-    def tag(self, posts, **options):
+    def tag(self, posts, options):
         posts = list(posts)
         texts = [post.text for post in posts]
         self.batches.append(texts)
-        self.threads.add(threading.get_ident())
         if "wait" in texts:
             self.reached.set()
             assert self.opened.wait(20)
         if "fail" in texts:
             raise RuntimeError("a private detail")
-        yield from self.tagger.tag(posts, **options)
+        yield from self.tagger.tag(posts, options)
 
     @contextmanager
     def busy(self, client):
@@ -189,7 +189,8 @@ def test_concurrent_clients_share_a_batch_and_get_their_own_answers(model):
         assert answer(broken)[0] == 422
     assert found == [(200, [pytest.approx(e, abs=1e-4) for e in model.answer(each)]) for each in requests]
     assert len({json.dumps(each) for each in found}) > 15
-    assert (len(gated.batches[-1]), len(gated.threads)) == (32, 1)
+    # The warm-up and the first request; then texts and pictures, each with two sets of options.
+    assert len(gated.batches) <= 2 + 4 + 1 and sum(map(len, gated.batches[2:])) == 32
 
 
 def test_a_failure_of_the_model_costs_only_its_request(model):

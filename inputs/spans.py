@@ -1,0 +1,45 @@
+"""Entities as character offsets, and the way between those and entities over words."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+from .tags import Span, spans_of, tags_of
+from .words import Offsets
+
+
+class CharSpan(NamedTuple):
+    """An entity over `text[start:end]`."""
+
+    type: str
+    start: int
+    end: int
+
+
+def in_characters(spans: Iterable[Span], words: Offsets) -> list[CharSpan]:
+    return [CharSpan(span.type, words[span.start][0], words[span.end - 1][1]) for span in spans]
+
+
+def cut_at_edges(words: Offsets, spans: Iterable[CharSpan]) -> Offsets:
+    """Cut each word in which a span starts or ends."""
+    edges = sorted({edge for span in spans for edge in (span.start, span.end)})
+    return [
+        pair
+        for start, end in words
+        for pair in pairwise([start, *edges[bisect_right(edges, start) : bisect_left(edges, end)], end])
+    ]
+
+
+def tags_over(words: Offsets, spans: Iterable[CharSpan]) -> list[str]:
+    """The BIO tags of words that no span's edge falls inside."""
+    starts = [start for start, _ in words]
+    over_words = (Span(s.type, bisect_left(starts, s.start), bisect_left(starts, s.end)) for s in spans)
+    return tags_of(over_words, len(words))
+
+
+def without_edge_blanks(spans: Iterable[CharSpan], words: Offsets) -> list[CharSpan]:
+    """The spans, each from the start of its first word to the end of its last."""
+    spans = list(spans)
+    words = cut_at_edges(words, spans)
+    return in_characters(spans_of(tags_over(words, spans)), words)

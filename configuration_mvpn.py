@@ -1,22 +1,20 @@
 """The configuration of an MVPN model. Every ablation of the paper is a set of these values."""
 
 import os
-from typing import Any
+from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 from transformers.configuration_utils import SubConfigSpec
 
 from .inputs.layout import Layout
-from .inputs.tags import bio_labels, check_labels
+from .inputs.tags import bio_labels, check_labels, types_of
 from .vision.pixels import IMAGENET_MEAN, IMAGENET_STD
 
-FORMAT_VERSION = 2  # Format 1 lacks some of the values below. Their defaults give its behaviour.
+FORMAT_VERSION = 3  # Earlier formats lack some of the values below, and get their defaults.
 
 # Encoders whose attention layers hand extra keyword arguments to a registered attention function.
 # Others (DeBERTa, DistilBERT, ...) would run, and silently ignore the prompts.
 ENCODERS = ("bert", "camembert", "electra", "modernbert", "roberta", "xlm-roberta")
-# These number their positions from after the padding id, and so have fewer than their table holds.
-OFFSET_POSITIONS = ("camembert", "mpnet", "longformer", "roberta", "xlm-roberta")
 BACKBONES = ("resnet", "siglip_vision_model", "clip_vision_model", "dinov2", "vit")
 MIN_WINDOW = 16
 
@@ -33,14 +31,20 @@ class Pipelines(dict[str, Any]):
 
     transformers looks the task up here before it resolves aliases, and would give "ner" its stock pipeline.
     A second key is no cure, because `pipeline(model=...)` infers the task only where there is just one.
+
+    Attributes:
+        installed: Set once the installed classes are registered. They then win over a repository's config,
+            model and processor, and a pipeline of another release would not fit those.
     """
+
+    installed: ClassVar[dict[str, str]] = {}
 
     def __contains__(self, task: object) -> bool:
         return super().__contains__(TASK if task == ALIAS else task)
 
     def __getitem__(self, task: str) -> Any:
         # A copy, because transformers writes classes into the entry, and the config must stay JSON.
-        return dict(super().__getitem__(TASK if task == ALIAS else task))
+        return dict(super().__getitem__(TASK if task == ALIAS else task)) | self.installed
 
 
 def pipelines() -> Pipelines:
@@ -79,6 +83,7 @@ class MVPNConfig(PreTrainedConfig):
         classifier_dropout: Dropout before the classifier.
         freeze_word_embeddings: Keep the encoder's word embeddings as pretrained.
         window: The most pieces in one pass of the encoder. Longer texts run in overlapping windows.
+        names_cross_lines: Whether a name may go on after a line break. Training sets it if one of its does.
         temperature: Divides the CRF's scores before span probabilities are taken.
         min_score: Entities with a lower probability are left out.
         bfloat16_holds: Whether training found that these weights give the same tags in bfloat16.
@@ -128,6 +133,7 @@ class MVPNConfig(PreTrainedConfig):
     classifier_dropout: float = 0.1
     freeze_word_embeddings: bool = False
     window: int = 512
+    names_cross_lines: bool = False
     temperature: float = 1.0
     min_score: float = 0.0
     bfloat16_holds: bool = False
@@ -150,8 +156,7 @@ class MVPNConfig(PreTrainedConfig):
         self.set_labels(self.labels)
         self.check()
         text = self.text_config
-        reserved = text.pad_token_id + 1 if text.model_type in OFFSET_POSITIONS else 0
-        self.window = min(self.window, text.max_position_embeddings - reserved)
+        self.window = min(self.window, text.max_position_embeddings)  # The model may narrow it further.
         for part in (text, self.vision_config, self.caption_config):
             if part is not None:
                 part.name_or_path = ""  # It may be a local path, and configs get published.
@@ -182,9 +187,17 @@ class MVPNConfig(PreTrainedConfig):
     def labels(self) -> list[str]:
         return [self.id2label[index] for index in sorted(self.id2label, key=int)]
 
+    @property
+    def entity_types(self) -> list[str]:
+        return types_of(self.labels)
+
     def set_labels(self, labels: list[str]) -> None:
         self.id2label: dict[int, str] = dict(enumerate(labels))
         self.label2id = {label: index for index, label in enumerate(labels)}
+
+    @property
+    def has_fit(self) -> bool:
+        return (self.temperature, self.min_score, self.bfloat16_holds) != (1.0, 0.0, False)
 
     def forget_fit(self) -> None:
         """Drop all that was fitted to the weights on validation posts. It does not hold once they change."""
@@ -193,7 +206,7 @@ class MVPNConfig(PreTrainedConfig):
     @property
     def layout(self) -> Layout:
         """What the processor has to make for this model."""
-        room = self.window // 3 - 2  # For a further segment, less its separators.
+        most = self.window // 3 - 2  # For a further segment, less its separators.
         return Layout(
             pixels=self.use_pixels,
             global_caption=self.use_global_caption,
@@ -205,9 +218,10 @@ class MVPNConfig(PreTrainedConfig):
             window=self.window,
             writes_global_captions=self.write_global_captions,
             writes_dense_captions=self.write_dense_captions,
-            writing_pieces=min(self.writing_pieces, room) if self.use_writing else 0,
-            context_pieces=min(self.context_pieces, room) if self.use_context else 0,
+            writing_pieces=min(self.writing_pieces, most) if self.use_writing else 0,
+            context_pieces=min(self.context_pieces, most) if self.use_context else 0,
             min_relevance=self.relevance_threshold if self.relevance_filter == "hard" else 0.0,
+            names_cross_lines=self.names_cross_lines,
         )
 
     @classmethod

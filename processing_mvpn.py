@@ -8,8 +8,9 @@ from functools import partial
 from typing import Any, Self
 
 import torch
-from transformers import BatchFeature, ProcessorMixin
+from transformers import BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
 
+from .configuration_mvpn import MVPNConfig
 from .encoding.builder import RowBuilder
 from .encoding.features import FeatureMaker
 from .hub.code import PROCESSOR_AUTO_MAP
@@ -21,7 +22,8 @@ from .inputs.checks import as_post
 from .inputs.layout import Layout
 from .inputs.pieces import PieceEncoder
 from .inputs.rows import Batch, Row, collate_rows
-from .inputs.words import WordStyle
+from .inputs.words import PLAIN_STYLE, WordStyle
+from .modeling_mvpn import MVPNForTokenClassification
 from .vision.captioners import Captioner
 from .vision.detector import Detector
 from .vision.ocr import OCR
@@ -47,11 +49,13 @@ class MVPNProcessor(ProcessorMixin):
         processor.layout.summary()  # What the model reads besides the text.
     """
 
+    builder_class = RowBuilder
+
     def __init__(
         self,
-        tokenizer: Any,
+        tokenizer: PreTrainedTokenizerBase,
         layout: Layout,
-        caption_tokenizer: Any = None,
+        caption_tokenizer: PreTrainedTokenizerBase | None = None,
         detector: Detector | None = None,
         captioner: Captioner | None = None,
         clip: RelevanceScorer | None = None,
@@ -61,7 +65,7 @@ class MVPNProcessor(ProcessorMixin):
         super().__init__(tokenizer)
         self.caption_tokenizer = caption_tokenizer
         self.scenes = SceneReader(layout, detector, captioner, clip, ocr)
-        self.word_style = word_style or WordStyle()
+        self.word_style = word_style or PLAIN_STYLE
 
     @classmethod
     def get_attributes(cls) -> list[str]:
@@ -91,18 +95,20 @@ class MVPNProcessor(ProcessorMixin):
         self.scenes.place(torch.device(device), dtype)
         return self
 
-    def for_config(self, config: Any) -> Self:
+    def for_config(self, config: MVPNConfig) -> Self:
         """This processor, set to make exactly what a model with `config` takes."""
         other = copy.copy(self)
         other.scenes = replace(self.scenes, layout=config.layout)
         return other
 
-    def row_builder(self, model: Any = None, labels: Sequence[str] | None = None) -> RowBuilder:
+    def row_builder(
+        self, model: MVPNForTokenClassification | None = None, labels: Sequence[str] | None = None
+    ) -> RowBuilder:
         """The builder behind every route. Given a model, it follows it, and does its frozen work too."""
         text, captions = PieceEncoder(self.tokenizer), PieceEncoder(self.caption_tokenizer or self.tokenizer)
         reader = self.scenes if model is None else self.for_config(model.config).scenes
         features = None if model is None else FeatureMaker(model, captions)
-        return RowBuilder(
+        return self.builder_class(
             reader,
             features,
             text_encoder=text,
@@ -141,7 +147,9 @@ class MVPNProcessor(ProcessorMixin):
             items, is_single = split_call({} if text is None else text)
         return BatchFeature(_collate(self.row_builder(), with_fields(items, given, is_single)))
 
-    def precompute(self, batch: Mapping[str, Sequence[Any]], model: Any) -> dict[str, list[Any]]:
+    def precompute(
+        self, batch: Mapping[str, Sequence[Any]], model: MVPNForTokenClassification
+    ) -> dict[str, list[Any]]:
         """Do all the frozen work on a batch of a dataset, so that no epoch repeats it.
 
         Args:
@@ -164,7 +172,7 @@ class MVPNProcessor(ProcessorMixin):
         names = dict.fromkeys(name for row in rows for name in row)
         return {name: [row.get(name) for row in rows] for name in names}
 
-    def collator(self, config: Any) -> Callable[[Sequence[Any]], Batch]:
+    def collator(self, config: MVPNConfig) -> Callable[[Sequence[Any]], Batch]:
         """Make a `data_collator` for a Trainer, or a `collate_fn` for a DataLoader.
 
         Args:

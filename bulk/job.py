@@ -21,10 +21,8 @@ from ..corpora.examples import Example
 from ..corpora.pictures.census import PictureCensus, picture_problem, require_pictures
 from ..corpora.report import ReadingReport
 from ..evaluation.progress import progress
-from ..hub.card import head_digest
 from ..hub.files import digest
 from ..inputs.batches import chunks
-from ..inputs.tags import types_of
 from ..loading.tagger import load, load_config
 from ..tagging.options import TagOptions
 from .partial import Chunks, sole_writer
@@ -72,7 +70,7 @@ def tag_corpus(
 
         group = _process_group()
         tagger = load(model, device=device or (group and group.device), dtype=dtype)
-        model_digest = digest(head_digest(tagger.model), tagger.model.config.to_dict(), dtype)
+        model_digest = digest(tagger.model.classifier.digest(), tagger.model.config.to_dict(), dtype)
         tagging = digest(__version__, model_digest, tagger.processor.fingerprint(), chosen.threshold)
         job = digest(survey.fingerprint, tagging, type(writer).__name__, writer.is_beside_input, CHUNK)
         total = survey.census.posts
@@ -92,7 +90,7 @@ def tag_corpus(
         *writer.advice(),
     ):
         logger.info(line)
-    return writer.companion(types_of(tagger.model.config.labels))
+    return writer.companion(tagger.model.config.entity_types)
 
 
 @dataclass

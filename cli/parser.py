@@ -39,6 +39,8 @@ COMMANDS = {
 
 
 class _Help(RawDescriptionHelpFormatter):
+    """Wraps help at blanks only."""
+
     def _split_lines(self, text: str, width: int) -> list[str]:
         """Flags and Hub ids stay whole, so that they can be copied."""
         return textwrap.wrap(text, width, break_on_hyphens=False, break_long_words=False)

@@ -19,6 +19,7 @@ _PLACEHOLDERS = {
     "captions": "FILE",
     "host": "HOSTS",
     "names": "TAGS",
+    "types": "TYPES",
     "map": "OLD=NEW,...",
     "rate": "RATE",
     "size": "PIXELS",

@@ -8,7 +8,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 # Control characters other than the tab and the line feed, and those that reorder the text around them.
@@ -41,6 +41,8 @@ def is_debugging() -> bool:
 
 
 class _Printable(logging.Formatter):
+    """Escapes the control characters in a log line."""
+
     def format(self, record: logging.LogRecord) -> str:
         return printable(super().format(record))
 
@@ -52,13 +54,21 @@ def own_lines_only() -> Iterator[None]:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.setFormatter(_Printable())
-    logger, root = logging.getLogger("mvpn"), logging.getLogger()
+    logger = logging.getLogger("mvpn")
+    before = logger.handlers, logger.propagate, logger.level
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)
-    if is_debugging():
-        yield
-        return
+    try:
+        with nullcontext() if is_debugging() else _quiet_libraries():
+            yield
+    finally:
+        logger.handlers, logger.propagate = before[:2]
+        logger.setLevel(before[2])
 
+
+@contextmanager
+def _quiet_libraries() -> Iterator[None]:
+    root = logging.getLogger()
     added = {name: value for name, value in _QUIET.items() if name not in os.environ}
     os.environ.update(added)
     level = root.level

@@ -11,6 +11,7 @@ from .options import DataOptions
 from .pictures.captions import Captions
 from .pictures.downloads import Downloader
 from .pictures.files import PictureFinder
+from .pictures.namesakes import Namesakes
 from .reading import ExampleReader
 from .report import ReadingReport
 from .roles import IN_EVERY_ROW
@@ -43,6 +44,7 @@ class Corpus:
         self.splits = find_splits(self.data)
         self.accounts: dict[str, ReadingReport] = {}
         self._finders: dict[Path, PictureFinder] = {}
+        self._namesakes = Namesakes(self._picture_names)
         self._downloader = (
             Downloader(self.options.allowed_hosts()) if self.options.download_pictures else None
         )
@@ -50,7 +52,7 @@ class Corpus:
         self.captions = None
         if self.options.captions:
             path = Path(self.options.captions)
-            self.captions = Captions(path, self.finder(path).locate)
+            self.captions = Captions(path, self.finder(path).locate, self._namesakes)
 
     @property
     def name(self) -> str:
@@ -82,7 +84,9 @@ class Corpus:
         saved = Path(self.data) if Path(self.data).is_dir() else Path()
         home = source.parent if isinstance(source, Path) else saved
         if home not in self._finders:
-            self._finders[home] = PictureFinder(home, self.options.images, self.options.download_pictures)
+            self._finders[home] = PictureFinder(
+                home, self.options.images, self._namesakes, self.options.download_pictures
+            )
         return self._finders[home]
 
     def has_labels(self, split: str) -> bool:
@@ -139,6 +143,11 @@ class Corpus:
 
     def _reader_of(self, source: Any, tagged: bool) -> ExampleReader:
         return ExampleReader(source, self.options, self.finder(source).locate, tagged)
+
+    def _picture_names(self) -> Iterator[str]:
+        for sources in self.splits.values():
+            for source in sources:
+                yield from self._reader_of(source, tagged=False).picture_names()
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:

@@ -7,14 +7,13 @@ from statistics import median
 from typing import Any
 
 from ..inputs.tags import repair, spans_of
-from ..inputs.words import WordStyle, token_offsets
+from ..inputs.words import PLAIN_STYLE, token_offsets
 from .corpus import Corpus
 from .examples import Example
 from .pictures.census import count_pictures
 from .report import ReadingReport
 
 COMMONEST = 5
-_WORDS = WordStyle()
 
 Report = dict[str, dict[str, Any]]
 
@@ -81,7 +80,7 @@ def _entities(examples: Sequence[Example]) -> dict[str, Any]:
 
 
 def _lengths(examples: Sequence[Example]) -> dict[str, Any]:
-    lengths = [len(_WORDS.split(one.text) if one.tokens is None else one.tokens) for one in examples]
+    lengths = [len(PLAIN_STYLE.split(one.text) if one.tokens is None else one.tokens) for one in examples]
     return {"words": {"total": sum(lengths), "median": median(lengths), "max": max(lengths)}}
 
 

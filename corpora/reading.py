@@ -13,15 +13,19 @@ from .labels.labeller import Labeller, are_spans
 from .labels.spans import Annotation, parse_annotation
 from .options import DataOptions
 from .pictures.attachments import picture_fields
+from .pictures.files import picture_name
 from .readers.detection import choose_reader
 from .readers.lines import located
 from .readers.rows import RawPost
 from .report import ReadingReport
-from .roles import choose_columns, holds_labels, listed_columns, value_at
+from .roles import choose_columns, holds_labels, listed_columns, one_a_text, value_at
 
 
 class ExampleReader:
-    """Unless `tagged`, labels are neither needed nor read, and no row is left out for lack of them."""
+    """Reads one file or dataset.
+
+    Unless `tagged`, labels are neither needed nor read, and no row is left out for lack of them.
+    """
 
     def __init__(self, source: Any, options: DataOptions, locate: Locate, tagged: bool) -> None:
         self._source, self._options, self._locate, self._tagged = source, options, locate, tagged
@@ -32,7 +36,7 @@ class ExampleReader:
     def examples(self, report: ReadingReport) -> Iterator[Example]:
         if self._reader.format not in report.formats:
             report.formats.append(self._reader.format)
-        for row in self._reader.rows():
+        for row in self._rows():
             if self._tagged and row.left_out:
                 report.left_out[row.left_out] += 1
                 continue
@@ -46,13 +50,25 @@ class ExampleReader:
         self._labeller.finish(str(self._source))
 
     def has_labels(self) -> bool:
-        for row in self._reader.rows():
+        for row in self._rows():
             if not row.left_out:
                 with located(row.where):
                     cells = _cells(row, choose_columns(row, self._options, tagged=True))
                 if row.labels or self._options.tags_column or holds_labels(cells.get("tags")):
                     return True
         return False
+
+    def picture_names(self) -> Iterator[str]:
+        for row in self._rows():
+            with suppress(ValueError):  # A malformed row is reported when its turn comes.
+                cells = _cells(row, choose_columns(row, self._options, tagged=False))
+                for image in picture_fields(cells)["image"]:
+                    name = picture_name(image.get("image", image) if isinstance(image, Mapping) else image)
+                    yield from [name] if name else []
+
+    def _rows(self) -> Iterator[RawPost]:
+        rows, column = self._reader.rows(), self._options.text_column
+        return (post for row in rows for post in one_a_text(row, column)) if column else rows
 
     def _example(self, row: RawPost, report: ReadingReport) -> Example:
         columns = choose_columns(row, self._options, self._tagged)
@@ -93,7 +109,7 @@ class ExampleReader:
         return True
 
     def _all_annotations(self) -> Iterator[tuple[str, list[Annotation]]]:
-        for row in self._reader.rows():
+        for row in self._rows():
             with suppress(ValueError):  # A malformed row is reported when its turn comes.
                 cells = _cells(row, choose_columns(row, self._options, tagged=True))
                 labels = written_list(row.labels() if row.labels else cells.get("tags"))

@@ -1,13 +1,16 @@
 """Chooses the column of a row that holds each of a post's fields."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
+from ..inputs.checks import is_picture_dict
 from ..inputs.fields import columns_by_field, is_null, plain_name
 from .cells import is_blank, spaced_list
 from .labels.schemes import is_tag
 from .options import DataOptions
 from .pictures.attachments import listed_pictures
+from .pictures.files import looks_like_a_picture
 from .readers.rows import RawPost
 
 ABSENT = object()
@@ -36,6 +39,31 @@ def value_at(record: Any, column: str) -> Any:
     return value_at(value_at(record, outer), inner) if inner else ABSENT
 
 
+def one_a_text(row: RawPost, column: str) -> Iterator[RawPost]:
+    """The row or, if `column` leads through a list, a row for each item, as on a page of an API's posts."""
+    records = list(_one_an_item(row.record, column)) if "." in column and not row.given else [row.record]
+    if len(records) == 1 and records[0] is row.record:
+        yield row
+    else:
+        for number, record in enumerate(records, 1):
+            yield replace(row, where=f"{row.where}, post {number}", record=record)
+
+
+def _one_an_item(record: Any, column: str) -> Iterator[Any]:
+    """Copies of `record` in which each list on the way to `column` has given way to one of its items."""
+    outer, _, inner = column.partition(".")
+    keys = (
+        [key for key in record if plain_name(key) == plain_name(outer)] if isinstance(record, Mapping) else []
+    )
+    if not inner or not keys or column in record:
+        yield record
+        return
+    value = record[keys[0]]
+    for item in value if isinstance(value, list) else [value]:
+        for version in _one_an_item(item, inner):
+            yield record if version is value else {**record, keys[0]: version}
+
+
 def choose_columns(row: RawPost, options: DataOptions, tagged: bool) -> dict[str, str]:
     """For each field that the row has, its column: the one that the options name, or else a usual one.
 
@@ -60,6 +88,8 @@ def choose_columns(row: RawPost, options: DataOptions, tagged: bool) -> dict[str
                 chosen[field] = usual[0]
         elif not (field == "tokens" and "text" in named):  # The words may be those of another text.
             free = [column for column in usual if plain_name(column) not in taken] if taken else usual
+            if field == "image":
+                free = [column for column in free if _may_be_pictures(record[column])]
             if free:
                 chosen[field] = _best(field, free, record)
     is_nested = "text" in chosen and isinstance(value_at(record, chosen["text"]), Mapping)
@@ -88,6 +118,18 @@ def _nested_texts(record: Mapping[str, Any]) -> Iterator[str]:
     for outer, inner in record.items():
         if isinstance(inner, Mapping):
             yield from (f"{outer}.{name}" for name in _nested_texts(inner))
+
+
+def _may_be_pictures(cell: Any) -> bool:
+    """Under a usual name such as `media`, a dump may hold anything."""
+    try:
+        items = listed_pictures(cell)
+    except ValueError:
+        return looks_like_a_picture(cell)  # If so, reading it names the fault.
+    return all(
+        is_picture_dict(item) if isinstance(item, Mapping) else not isinstance(item, bool | list | tuple)
+        for item in items
+    )
 
 
 def _is_label(item: Any) -> bool:

@@ -41,21 +41,40 @@ def find_splits(data: str) -> dict[str, list[Any]]:
     return _of_dataset(_from_the_hub(found["name"], found["config"], found["revision"]))
 
 
-def _from_the_hub(name: str, config: str | None, revision: str | None) -> Any:
+def _from_the_hub(name: str, config_name: str | None, revision: str | None) -> Any:
     from datasets import load_dataset
 
     try:
+        _require_dataset(name)
         if revision == PARQUET_REVISION:  # There, a config is a folder.
-            return load_dataset(name, data_dir=config, revision=revision)
-        return load_dataset(name, config, revision=revision)
+            return load_dataset(name, data_dir=config_name, revision=revision)
+        return load_dataset(name, config_name, revision=revision)
+    except OSError as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise FileNotFoundError(
+            f"{name} is no file or folder in {Path.cwd()}, and the Hub gave no dataset of that id: {cause}"
+        ) from error
     except RuntimeError as error:
         if "scripts are no longer supported" not in str(error):
             raise
-        converted = f"{name}{f':{config}' if config else ''}@{PARQUET_REVISION}"
+        converted = f"{name}{f':{config_name}' if config_name else ''}@{PARQUET_REVISION}"
         raise ValueError(
             f"The dataset {name} is a script, which `datasets` does not run. "
             f"Name its Parquet copy: {converted}"
         ) from None
+
+
+def _require_dataset(name: str) -> None:
+    """A mistyped path looks like an id, and `datasets` would retry that for half a minute."""
+    from datasets.config import HF_DATASETS_CACHE
+    from huggingface_hub import HfApi, is_offline_mode
+
+    may_be_cached = any(Path(HF_DATASETS_CACHE).glob(f"{name.partition('/')[0]}___*"))
+    if not (may_be_cached or is_offline_mode()):
+        try:
+            HfApi().dataset_info(name, timeout=10, expand=["sha"])
+        except Exception as error:  # The HTTP client's own errors are no `OSError`s.
+            raise ConnectionError(str(error)) from error
 
 
 def _of_dataset(dataset: Any) -> dict[str, list[Any]]:

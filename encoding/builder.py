@@ -5,27 +5,36 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from ..inputs.pieces import PieceEncoder, respell
+from ..inputs.pieces import PieceEncoder, Pieces, respell
 from ..inputs.posts import Post
 from ..inputs.rows import UNSCORED, Batch, Row, collate_rows, stack_features
 from ..inputs.tags import label_ids
 from ..inputs.windows import lay_out
-from ..inputs.words import Offsets, WordStyle, token_offsets
+from ..inputs.words import Offsets, WordStyle, line_starts, token_offsets
 from ..vision.scenes import Scene
 from .captions import encode_passages, passages_of
 from .scene_maker import PICTURES_AT_ONCE_ON_ACCELERATOR, PendingScenes, SceneMaker
-from .views import backbone_inputs
+from .views import backbone_inputs_by_post
 
 POSTS_A_BLOCK = 512
 CHARACTERS_A_BLOCK = 200_000
 PICTURES_A_BLOCK = {"cpu": 256}
 BLOCKS_AHEAD_ON_ACCELERATOR = 2
 ALWAYS_FROZEN = 10_000  # Python itself may have frozen a few hundred objects. More are a program's own doing.
+
+
+class Words(NamedTuple):
+    """A post's words: the string that their `offsets` index, and the pieces of each."""
+
+    text: str
+    offsets: Offsets
+    pieces: list[Pieces]
 
 
 @dataclass
@@ -63,33 +72,33 @@ class RowBuilder(SceneMaker):
             for block in _blocks(posts, self.block_size, most_pictures):
                 waiting.append((block, self.start(block)))
                 if len(waiting) > ahead:
-                    yield self._read(*waiting.popleft())
+                    yield self._encode(*waiting.popleft())
             while waiting:
-                yield self._read(*waiting.popleft())
+                yield self._encode(*waiting.popleft())
 
     def batch(self, posts: Sequence[Post]) -> Batch:
         """One batch with pixels and captions' pieces, for a model that does its own frozen work."""
-        encoded = self._read(posts, self.start(posts), keep_pictures=True)
+        encoded = self._encode(posts, self.start(posts), keep_pictures=True)
         batch = collate_rows([post.row for post in encoded], self.text_encoder.tokenizer.pad_token_id)
-        most = max(len(post.scenes) for post in encoded)
-        padded = [scene for post in encoded for scene in [*post.scenes, *[Scene("")] * most][:most]]
-        if self.reader.layout.pixels and (pixels := backbone_inputs(padded, self.reader.layout)):
-            batch |= pixels | {"box_index": pixels["box_index"].unflatten(0, (len(posts), most))}
-        if any(any(passages_of(scene)) for scene in padded):
-            encoder = self.caption_encoder
-            batch |= stack_features(
-                [[encode_passages(encoder, passages_of(s)) for s in r.scenes] for r in encoded]
-            )
+        if self.reader.layout.pixels:
+            batch |= backbone_inputs_by_post([post.scenes for post in encoded], self.reader.layout)
+        passages = [list(map(passages_of, post.scenes)) for post in encoded]
+        if any(any(pair) for of_post in passages for pair in of_post):
+            encode = partial(encode_passages, self.caption_encoder)
+            batch |= stack_features([list(map(encode, of_post)) for of_post in passages])
         return batch
 
     def precision(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16) if self.bfloat16 else nullcontext()
 
-    def words(self, post: Post) -> tuple[str, Offsets]:
-        """The string that a post's offsets index, and the offsets of its words.
+    def split(self, posts: Sequence[Post]) -> list[Words]:
+        """Each post's words, and their pieces."""
+        texts = list(map(self._offsets, posts))
+        pieces = self.text_encoder.words([[text[a:b] for a, b in offsets] for text, offsets in texts])
+        return [Words(*text, of_text) for text, of_text in zip(texts, pieces, strict=True)]
 
-        Tokens that do not spell out the post's whole text give way to it, unless gold tags depend on them.
-        """
+    def _offsets(self, post: Post) -> tuple[str, Offsets]:
+        """Tokens that do not spell out a post's whole text give way to it, unless gold tags need them."""
         if post.tokens is not None:
             text, offsets = token_offsets(post.tokens, post.text)
             if text == post.text or post.tags is not None:
@@ -97,32 +106,38 @@ class RowBuilder(SceneMaker):
             self.reader.notices.say("A post's tokens do not spell out its text, so its text is split anew.")
         return post.text, self.word_style.split(post.text)
 
-    def _read(
+    def _encode(
         self, posts: Sequence[Post], pending: PendingScenes, keep_pictures: bool = False
     ) -> list[EncodedPost]:
         with self.precision():
             scenes = self.finish(pending, keep_pictures)
         layout, encoder = self.reader.layout, self.text_encoder
-        texts = list(map(self.words, posts))
-        words = encoder.words([[text[start:end] for start, end in offsets] for text, offsets in texts])
-        writings = [self._writings(of_post) for of_post in scenes]
-        contexts = [self._contexts(post) for post in posts]
-        writing_pieces = encoder.texts((text for texts in writings for text in texts), layout.writing_pieces)
-        context_pieces = encoder.texts((text for texts in contexts for text in texts), layout.context_pieces)
+        writings = encoder.segments(list(map(self._writings, scenes)), layout.writing_pieces)
+        contexts = encoder.segments(list(map(self._contexts, posts)), layout.context_pieces)
 
         encoded = []
-        for index, post in enumerate(posts):
-            writing = encoder.segment(map(writing_pieces.__getitem__, writings[index]), layout.writing_pieces)
-            context = encoder.segment(map(context_pieces.__getitem__, contexts[index]), layout.context_pieces)
-            row = lay_out(encoder, words[index], writing, context, layout.window)
-            if self.labels is not None and post.tags is not None:
-                row.labels = label_ids(post.tags, self.labels)
-            row.relevance = [
-                UNSCORED if scene.relevance is None else scene.relevance for scene in scenes[index]
-            ]
+        for index, (post, words) in enumerate(zip(posts, self.split(posts), strict=True)):
+            labels = None if self.labels is None or post.tags is None else label_ids(post.tags, self.labels)
+            breaks = self._line_starts(words, labels)
+            row = lay_out(encoder, words.pieces, writings[index], contexts[index], layout.window, breaks)
+            row.labels = labels
+            row.relevance = [UNSCORED if one.relevance is None else one.relevance for one in scenes[index]]
             row.features = [scene.features or {} for scene in scenes[index]]
-            encoded.append(EncodedPost(*texts[index], scenes[index], row))
+            encoded.append(EncodedPost(words.text, words.offsets, scenes[index], row))
         return encoded
+
+    def _line_starts(self, words: Words, gold: Sequence[int] | None) -> list[int]:
+        """The words before which a name has to end. A gold name that goes on is not contradicted."""
+        starts = [] if self.reader.layout.names_cross_lines else line_starts(words.text, words.offsets)
+        if gold is None or self.labels is None:
+            return starts
+        kept = [number for number in starts if not self.labels[gold[number]].startswith("I-")]
+        if kept != starts:
+            self.reader.notices.say(
+                "A gold name crosses a line break, which this model's names never do. To let them, load it "
+                "with names_cross_lines=True."
+            )
+        return kept
 
     def _writings(self, scenes: list[Scene]) -> list[str]:
         counts = self.reader.layout.counts

@@ -11,6 +11,7 @@ from ..inputs.devices import send
 from ..inputs.pieces import PieceEncoder
 from ..inputs.rows import Features
 from ..inputs.turns import pause
+from ..modeling_mvpn import MVPNForTokenClassification
 from ..vision.scenes import Scene
 from .captions import Passage, encode_passages, passages_of
 from .views import backbone_inputs
@@ -21,7 +22,9 @@ PASSAGES_AT_ONCE_ON_ACCELERATOR = 512
 
 
 class FeatureMaker:
-    def __init__(self, model: Any, caption_encoder: PieceEncoder) -> None:
+    """Gives scenes the pyramids and caption vectors of one model."""
+
+    def __init__(self, model: MVPNForTokenClassification, caption_encoder: PieceEncoder) -> None:
         self.model, self.caption_encoder = model, caption_encoder
         # Captions from detections repeat, so their vectors and masks are kept for a while.
         self._passages: dict[Passage, tuple[Tensor, Tensor]] = {}

@@ -37,7 +37,8 @@ class PendingScenes:
 
 @dataclass
 class SceneMaker:
-    """
+    """Completes the scenes of a block of posts.
+
     Attributes:
         features: Gives the scenes a model's frozen features. Without it, they are only described.
         strict: Whether a bad picture is an error. Otherwise its scene notes it, and the post goes on.

@@ -45,6 +45,30 @@ def backbone_inputs(scenes: Sequence[Scene], layout: Layout, device: Any = "cpu"
     }
 
 
+def backbone_inputs_by_post(posts: Sequence[Sequence[Scene]], layout: Layout) -> dict[str, Tensor]:
+    """Those inputs for each post by itself, padded and stacked, so that `nn.DataParallel` can split them."""
+    by_post = [backbone_inputs(scenes, layout) for scenes in posts]
+    filled = [inputs for inputs in by_post if inputs]
+    if not filled:
+        return {}
+    views, boxes = (max(inputs["boxes"].shape[axis] for inputs in filled) for axis in range(2))
+    side, pictures = layout.image_size, max(map(len, posts))
+    batch = {
+        "pixel_values": torch.zeros(len(posts), views, 3, side, side, dtype=torch.uint8),
+        "boxes": torch.tensor(WHOLE).repeat(len(posts), views, boxes, 1),
+        "box_index": torch.full((len(posts), pictures, layout.slots), -1),
+    }
+    for post, inputs in enumerate(by_post):
+        if inputs:
+            own_views, own_boxes, _ = inputs["boxes"].shape
+            index = inputs["box_index"]
+            widened = index // own_boxes * boxes + index % own_boxes
+            batch["pixel_values"][post, :own_views] = inputs["pixel_values"]
+            batch["boxes"][post, :own_views, :own_boxes] = inputs["boxes"]
+            batch["box_index"][post, : len(index)] = widened.where(index >= 0, -1)
+    return batch
+
+
 def _slot_views(scene: Scene, layout: Layout, crops: dict[tuple[Picture, Box], Picture]) -> list[View | None]:
     picture = scene.picture
     views: list[View | None] = [None] * layout.slots

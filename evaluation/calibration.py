@@ -1,6 +1,6 @@
 """Makes an entity's `score` mean what it says, and measures how well it does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,9 @@ POSTS_AT_ONCE = 256
 TEMPERATURES = np.geomspace(0.5, 8, 33)
 
 
-def calibrate(classifier: Classifier, logits: torch.Tensor, labels: torch.Tensor) -> dict[str, float]:
+def calibrate(
+    classifier: Classifier, logits: torch.Tensor, labels: torch.Tensor, unscored_types: Collection[str] = ()
+) -> dict[str, float]:
     """The config's `temperature` and `min_score`, from a model's logits on validation posts.
 
     Under the temperature, the found entities' scores best predict which are right (log loss). `min_score` is
@@ -31,9 +33,11 @@ def calibrate(classifier: Classifier, logits: torch.Tensor, labels: torch.Tensor
             for post, ids in enumerate(gold.tolist())
             for span in spans_of([classifier.labels[index] for index in ids if index >= 0])
         }
-        correct += [entity in wanted for entity in zip(found.posts.tolist(), found.spans(), strict=True)]
+        pairs = list(zip(found.posts.tolist(), found.spans(), strict=True))
+        scored = [number for number, (_, span) in enumerate(pairs) if span.type not in unscored_types]
+        correct += [pairs[number] in wanted for number in scored]
         entities += len(wanted)
-        scores.append(np.stack([found.probabilities(temperature) for temperature in TEMPERATURES]))
+        scores.append(np.stack([found.probabilities(temperature)[scored] for temperature in TEMPERATURES]))
     if correct.count(False) < MIN_MISTAKES:
         return {"temperature": 1.0, "min_score": 0.0}
     table = np.concatenate(scores, axis=1).clip(1e-6, 1 - 1e-6)  # (temperatures, entities)

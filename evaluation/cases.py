@@ -44,7 +44,8 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Case:
-    """
+    """One post of the page.
+
     Attributes:
         index: The post's place in its dataset.
         text_only: The attempt without the post's pictures, if it has any and one was made.

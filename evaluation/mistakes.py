@@ -9,6 +9,8 @@ from ..inputs.spans import CharSpan
 
 
 class Kind(StrEnum):
+    """The kinds of mistake."""
+
     MISSED = "missed"
     SPURIOUS = "spurious"
     WRONG_TYPE = "wrong type"

@@ -23,6 +23,8 @@ def format_report(report: dict[str, Any]) -> str:
             note = f"{subject} {100 * gain:+.2f} F1 (95%: {100 * low:+.2f} to {100 * high:+.2f})"
             text += _with_groups(name.replace("_", " "), report[name], note)
     text.append(f"\nExpected calibration error: {report['calibration']['ece']:.3f}")
+    if report["unscored_types"]:
+        text.append(f"This data marks no {', '.join(report['unscored_types'])}, so those are not scored.")
     if report["picture_errors"]:
         text.append(f"{report['picture_errors']} of {report['posts']} posts had a missing or broken picture.")
     if "no_pictures" in report and not report["posts_with_pictures"]:

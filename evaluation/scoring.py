@@ -10,7 +10,7 @@ from ..corpora.corpus import Corpus
 from ..corpora.examples import Example
 from ..corpora.pictures.census import count_pictures, entity_types, require_pictures
 from ..inputs.posts import Post
-from ..inputs.tags import repair, types_of
+from ..inputs.tags import repair
 from ..pipeline_mvpn import MVPNPipeline
 from ..tagging.results import Tagged
 from .ablations import Ablations
@@ -25,7 +25,7 @@ def load_gold(corpus: Corpus, split: str | None, config: MVPNConfig) -> Sequence
     """A split that a model with `config` can be scored on."""
     split = corpus.choose(split)
     dataset = corpus.dataset(split)
-    known, used = set(types_of(config.labels)), entity_types(dataset)
+    known, used = set(config.entity_types), entity_types(dataset)
     if unknown := sorted(used - known):
         spare = sorted(known - used)
         guesses = [f"{name}={spare[0] if len(spare) == len(unknown) == 1 else 'TYPE'}" for name in unknown]
@@ -55,7 +55,12 @@ def evaluate(
         threshold: The least score of an entity, in place of the model's `min_score`.
     """
     groups = _groups(dataset, group_by) if group_by else {}
-    options = tagger.options.changed(threshold=threshold, explain=False, skip_bad_pictures=True)
+    # The data that a model was trained further on does not mark the types that it kept from before.
+    unscored = sorted(set((tagger.model.config.run or {}).get("kept_types", ())) - entity_types(dataset))
+    ignored = {*tagger.options.ignore_labels, *unscored}
+    options = tagger.options.changed(
+        threshold=threshold, ignore_labels=ignored, explain=False, skip_bad_pictures=True
+    )
 
     def tag(posts: Iterable[Post], title: str) -> tuple[list[Tagged], list[list[str]], list[list[str]]]:
         # A post with gold spans over raw text is tagged as `predict` would tag it, without its cut words.
@@ -71,6 +76,7 @@ def evaluate(
     report = _scores(found, gold, groups) | {
         "posts_with_pictures": sum(bool(result.scenes) for result in tagged),
         "picture_errors": sum(result.picture_error is not None for result in tagged),
+        "unscored_types": unscored,
         "strict": entity_scores(found, gold, strict=True),
         "calibration": _calibration(dataset, tagged),
     }

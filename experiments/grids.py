@@ -30,7 +30,8 @@ STAMP = "settings.sha256"
 
 @dataclass
 class Grid:
-    """
+    """The content of a grid's YAML file.
+
     Attributes:
         corpora: By name: `data`, any of `DataOptions`, and under `also` further DATA to train on. Paths are
             relative to the working directory.

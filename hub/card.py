@@ -1,13 +1,12 @@
 """Fills model_card.md from a model and the record of its training run, and tells an edited card."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from ..inputs.tags import types_of
+from ..configuration_mvpn import MVPNConfig
 from .assets import ASSETS
 from .files import digest
 from .format_1 import wrote_card
@@ -20,14 +19,6 @@ TAGS = ["mvpn", "named-entity-recognition", "multimodal", "custom_code"]
 _MARK = "<!-- MVPN rewrites this card until it is edited: {} -->"
 # The Hub starts a repository with such a card when a licence is chosen for it.
 _BLANK = re.compile(r"\s*(---\nlicense: \S+\n---\s*)?")
-
-
-def head_digest(model: Any) -> str:
-    """Identifies the trained weights: any further training changes the classifier."""
-    weight = model.classifier.linear.weight.detach()
-    if weight.is_meta:  # It is offloaded, and cannot be read.
-        return ""
-    return hashlib.sha256(weight.float().cpu().numpy().tobytes()).hexdigest()[:16]
 
 
 def plain(text: Any) -> str:
@@ -47,7 +38,7 @@ def edited_card(source: Location) -> str | None:
     return None if is_untouched else text
 
 
-def render_card(config: Any, repo_id: str | None = None, tags: Sequence[str] = ()) -> str:
+def render_card(config: MVPNConfig, repo_id: str | None = None, tags: Sequence[str] = ()) -> str:
     """The card's text. Its last line holds a digest of the rest, so that any edit shows."""
     run = config.run or {}
     dataset_id, dataset_config = _dataset_id(run.get("data") or "")
@@ -81,7 +72,7 @@ def render_card(config: Any, repo_id: str | None = None, tags: Sequence[str] = (
         config=config,
         run=run,
         repo=repo_id or "path/or/hub-id",
-        types=types_of(config.labels),
+        types=config.entity_types,
         plain=plain,
     )
     return _marked(str(card))

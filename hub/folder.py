@@ -3,6 +3,7 @@
 import filecmp
 import logging
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -44,7 +45,7 @@ class Draft:
     Attributes:
         path: An empty folder to write the new files in.
         present: What MVPN has saved in the user's folder so far.
-        weights: The `head_digest` of the new weights, if there are any.
+        weights: The classifier's digest of the new weights, if there are any.
         dropped: Groups of files to remove even though the draft has none in their place.
     """
 
@@ -77,11 +78,16 @@ class ModelFolder:
     def manifest(self) -> Manifest:
         return Manifest.read(self.source)
 
+    def recover(self) -> None:
+        """Put the earlier model back, if a process was killed in the middle of a save's renames."""
+        if Swap(self.path).journal.exists():
+            with self._lock(TURN_LOCK):  # A save that is still running ends first.
+                Swap(self.path).clean_up()
+
     def check(self, overwrite: bool, also: Iterable[str] = ()) -> None:
         """Raise unless a whole model can be saved here. `also` names further files that it will have."""
         self._check_writable()
-        if Swap(self.path).journal.exists():
-            return  # A save is half done. Whoever takes the lock undoes it, and checks then.
+        self.recover()
         present = self.manifest()
         if present.has_model and not overwrite:
             raise FileExistsError(
@@ -128,6 +134,8 @@ class ModelFolder:
             not has_model if Group.PROCESSOR in groups else present.processor_apart,
         )
         incoming = (names - same) | self._write_lists(draft, manifest)
+        for name in names:  # safetensors lets only its owner read a file, whatever the umask.
+            shutil.copymode(draft.path / MANIFEST, draft.path / name)
         if (draft.path / CARD).exists():
             incoming |= self._settle_card(draft)
             stale.add(KEPT_CARD)

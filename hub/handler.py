@@ -6,6 +6,8 @@ from transformers import pipeline
 
 
 class EndpointHandler:
+    """Loads the model in `path` once, and answers requests with it."""
+
     def __init__(self, path: str = "") -> None:
         self.tagger = pipeline("token-classification", model=path or ".", trust_remote_code=True)
 

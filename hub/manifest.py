@@ -46,10 +46,11 @@ class Group(Enum):
 
 @dataclass(frozen=True)
 class Manifest:
-    """
+    """The content of `mvpn_files.json`.
+
     Attributes:
         files: The model's files, other than the card, the `.gitignore` and the manifest itself.
-        weights: The `head_digest` of the saved weights, where it is known.
+        weights: The classifier's digest of the saved weights, where it is known.
         processor_apart: Whether the processor was saved by a call of its own, not with the weights.
     """
 

@@ -4,21 +4,26 @@ import copy
 import logging
 import os
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from huggingface_hub import CommitInfo
 
 from ..configuration_mvpn import MVPNConfig, pipelines
-from .card import edited_card, head_digest, render_card
+from .card import edited_card, render_card
 from .code import MODEL_AUTO_MAP, PROCESSOR_AUTO_MAP, write_code
 from .folder import Draft, ModelFolder
 from .location import Location, hub_options
 from .manifest import CARD, MANIFEST, Group
 from .processor_files import ProcessorFiles
 from .upload import PushOptions, upload_model
+
+if TYPE_CHECKING:
+    from ..modeling_mvpn.classifier import Classifier
+    from ..processing_mvpn import MVPNProcessor
 
 logger = logging.getLogger("mvpn")
 
@@ -28,7 +33,7 @@ class SavedCopy:
     """A place that a model was loaded from or saved to.
 
     Attributes:
-        weights: The model's `head_digest` at that time.
+        weights: The classifier's digest at that time.
         stamp: What the folder's manifest then said of its weights.
     """
 
@@ -37,8 +42,8 @@ class SavedCopy:
     stamp: str | None
 
     @classmethod
-    def of(cls, source: Location, model: Any) -> "SavedCopy":
-        return cls(source, head_digest(model), _stamp(source))
+    def of(cls, source: Location, model: "RepositoryMixin") -> "SavedCopy":
+        return cls(source, model.classifier.digest(), _stamp(source))
 
     def is_intact(self) -> bool:
         """Whether no other weights have been saved there since."""
@@ -52,7 +57,10 @@ def _stamp(source: Location) -> str | None:
 class RepositoryMixin:
     """Goes before `PreTrainedModel` in the bases of `MVPNForTokenClassification`."""
 
-    config: Any
+    config: MVPNConfig
+    check_fit: Callable[[], None]
+    if TYPE_CHECKING:  # transformers evaluates a model's annotations.
+        classifier: "Classifier"
     _origin: SavedCopy | None = None
     _saved: tuple[SavedCopy, ...] = ()
 
@@ -73,6 +81,7 @@ class RepositoryMixin:
             for_pets = mvpn.MVPNForTokenClassification.from_pretrained("runs/my-model", id2label=labels)
         """
         source, options = os.fspath(pretrained_model_name_or_path), hub_options(kwargs)
+        ModelFolder(source).recover()
         stored = MVPNConfig.from_source(source, **options)
         if stored.onnx:
             raise ValueError(f"{source} is an ONNX export. Load it with mvpn.load.")
@@ -98,13 +107,17 @@ class RepositoryMixin:
             model.set_labels(labels)
             if new := [label for label in labels if label not in stored.labels]:
                 logger.warning(f"These labels are new to the model and need training: {', '.join(new)}.")
+            if lost := [name for name in stored.entity_types if name not in model.config.entity_types]:
+                logger.warning(
+                    f"id2label lacks these types, which the model no longer finds: {', '.join(lost)}."
+                )
         return loaded
 
     def save_pretrained(
         self,
         save_directory: str | os.PathLike[str],
         is_main_process: bool = True,
-        processor: Any = None,
+        processor: "MVPNProcessor | None" = None,
         bundle: bool = False,
         **kwargs: Any,
     ) -> None:
@@ -126,16 +139,16 @@ class RepositoryMixin:
         if not self.should_save_on_this_rank(is_main_process):  # type: ignore[attr-defined]
             save_weights(save_directory, is_main_process=False, **kwargs)  # It may have shards to hand over.
             return
-        weights = head_digest(self)
+        self.check_fit()
+        weights = self.classifier.digest()
         if self.config.run and self.config.run.get("weights") != weights:
             self.config.run = None  # Its scores were those of other weights.
         folder = ModelFolder(save_directory)
         with folder.writing() as draft:
             draft.weights = weights
-            if processor is None:
-                processor = self._default_processor(folder, draft, bundle)
-            if processor is not None:
-                processor.for_config(self.config).save_pretrained(draft.path, bundle=bundle)
+            files = processor or self._default_processor(folder, draft, bundle)
+            if files is not None:
+                files.for_config(self.config).save_pretrained(draft.path, bundle=bundle)
             write_repository(draft.path, self.config, self._edited_card(weights))
             save_weights(draft.path, **kwargs)
         others = (saved for saved in self._saved if saved.source != folder.source)
@@ -144,7 +157,7 @@ class RepositoryMixin:
     def push_to_hub(
         self,
         repo_id: str,
-        processor: Any = None,
+        processor: "MVPNProcessor | None" = None,
         bundle: bool = False,
         max_shard_size: Any = "50GB",
         **options: Any,
@@ -214,7 +227,7 @@ class RepositoryMixin:
         return None
 
 
-def write_repository(directory: Path, config: Any, card: str | None = None) -> None:
+def write_repository(directory: Path, config: MVPNConfig, card: str | None = None) -> None:
     """Write the code and the card into a draft, and point `config` at that code."""
     write_code(directory)
     config.auto_map = MODEL_AUTO_MAP | PROCESSOR_AUTO_MAP

@@ -121,11 +121,16 @@ def _per_picture(name: str, value: Any) -> list[Any]:
     return list(value) if is_list else [value]
 
 
+def is_picture_dict(value: Mapping[Any, Any]) -> bool:
+    """Whether it has any of a picture's own fields."""
+    columns = columns_by_field(tuple(value))
+    return bool(value.keys() & {"bytes", "path"}) or any(columns[name] for name in PICTURE_FIELDS)
+
+
 def _attachment(fields: dict[str, Any], locate: Locate) -> Attachment | None:
     image = fields.get("image")
     if isinstance(image, Mapping):
-        columns = columns_by_field(tuple(image))
-        if not (image.keys() & {"bytes", "path"} or any(columns[name] for name in PICTURE_FIELDS)):
+        if not is_picture_dict(image):
             raise ValueError(f"A picture's dict needs 'image' or 'caption'; it has {list(image)[:20]}.")
         fields = fields | {"image": None} | own_fields(image)
     fields = {name: fields[name] for name in PICTURE_FIELDS if not is_null(fields.get(name))}

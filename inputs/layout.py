@@ -17,6 +17,7 @@ class Layout:
         writes_global_captions, writes_dense_captions: Whether a caption that is not supplied is computed.
         writing_pieces, context_pieces: The most pieces that are read of each; 0 if it is not read.
         min_relevance: A picture counts only if its relevance is above this.
+        names_cross_lines: Whether a line break is a blank like any other.
     """
 
     pixels: bool
@@ -32,6 +33,7 @@ class Layout:
     writing_pieces: int = 0
     context_pieces: int = 0
     min_relevance: float = 0.0
+    names_cross_lines: bool = False
 
     @property
     def slots(self) -> int:

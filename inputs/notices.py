@@ -7,13 +7,15 @@ logger = logging.getLogger("mvpn")
 
 
 class Notices:
+    """Logs each message once."""
+
     def __init__(self, is_quiet: bool = False) -> None:
-        self._is_quiet = is_quiet
+        self.is_quiet = is_quiet
         self._said: set[str] = set()
 
     def say(self, message: str, topic: str | None = None) -> None:
         """Log `message`, unless it or another on its `topic` has been logged."""
-        if not self._is_quiet and (topic or message) not in self._said:
+        if not self.is_quiet and (topic or message) not in self._said:
             self._said.add(topic or message)
             logger.warning(message)
 

@@ -6,7 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import regex
+from tokenizers import Tokenizer
+from transformers import PreTrainedTokenizerBase
 
+from .readable import readable
 from .words import URL
 
 MAX_WORD_PIECES = 32
@@ -22,7 +25,7 @@ _WORD = regex.compile(r"\w+")
 class PieceEncoder:
     """A tokenizer that cuts any text as it would in the middle of a sentence."""
 
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
         self.tokenizer = tokenizer
         self.opening: int = tokenizer.cls_token_id
         self.separator: int = tokenizer.sep_token_id
@@ -40,18 +43,28 @@ class PieceEncoder:
 
     def texts(self, texts: Iterable[str], limit: int) -> dict[str, Pieces]:
         """The first `limit` pieces of each distinct text."""
-        normal = {text: _normal(text[: limit * MAX_PIECE_CHARACTERS]) for text in dict.fromkeys(texts)}
-        if not normal:
-            return {}
-        # The tokenizer's own call sets these anew each time, and takes several times as long on short texts.
+        normal = {text: normal_form(text[: limit * MAX_PIECE_CHARACTERS]) for text in dict.fromkeys(texts)}
+        encoded = self.encode([f" {text}" for text in normal.values()])
+        return {text: pieces[:limit] for text, pieces in zip(normal, encoded, strict=True)}
+
+    def encode(self, texts: list[str]) -> list[Pieces]:
+        """Each text just as it is. A user's "[SEP]" or "<pad>" stays text."""
+        if not texts:
+            return []
+        if not self.tokenizer.is_fast:  # BERTweet's, for one, is written in Python.
+            options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+            return self.tokenizer(texts, **options)["input_ids"]
+        return [
+            encoding.ids for encoding in self.backend().encode_batch_fast(texts, add_special_tokens=False)
+        ]
+
+    def backend(self) -> Tokenizer:
+        """The tokenizer's own call sets these anew each time, and takes several times as long on a word."""
         backend = self.tokenizer.backend_tokenizer
         backend.no_padding()
         backend.no_truncation()
-        backend.encode_special_tokens = True  # A user's "[SEP]" or "<pad>" stays text.
-        encoded = backend.encode_batch_fast(
-            [f" {text}" for text in normal.values()], add_special_tokens=False
-        )
-        return {text: encoding.ids[:limit] for text, encoding in zip(normal, encoded, strict=True)}
+        backend.encode_special_tokens = True
+        return backend
 
     def words(self, texts: Sequence[Sequence[str]]) -> list[list[Pieces]]:
         """The pieces of each word of each text. Every word gets at least one."""
@@ -61,11 +74,16 @@ class PieceEncoder:
         new = {word for words in texts for word in words if word not in known}
         self._remembered += sum(map(len, new))
         # The letters of a shortened link carry nothing, and cost a dozen pieces.
-        spellings = {word: "http" if URL.match(word) else word for word in new}
+        spellings = {word: "http" if URL.match(readable(word)) else word for word in new}
         encoded = self.texts(spellings.values(), MAX_WORD_PIECES)
         unknown = [self.tokenizer.unk_token_id]
         known.update({word: encoded[spelling] or unknown for word, spelling in spellings.items()})
         return [[known[word] for word in words] for words in texts]
+
+    def segments(self, posts: Sequence[Sequence[str]], limit: int) -> list[Pieces]:
+        """For each post, its texts as one `segment`."""
+        known = self.texts((text for texts in posts for text in texts), limit)
+        return [self.segment((known[text] for text in texts), limit) for texts in posts]
 
     def segment(self, parts: Iterable[Pieces], limit: int) -> Pieces:
         """A further segment of at most `limit` pieces, which `parts` share evenly, whatever their order."""
@@ -83,12 +101,13 @@ def respell(writing: str, text: str) -> str:
 
     Signs and headlines are set in capitals, and "KEATON" shares no piece with "Keaton".
     """
-    spellings = {word.casefold(): word for word in _WORD.findall(text)}
-    return _WORD.sub(lambda found: spellings.get(found[0].casefold(), found[0]), writing)
+    spellings = {word.casefold(): word for word in _WORD.findall(readable(text))}
+    return _WORD.sub(lambda found: spellings.get(found[0].casefold(), found[0]), readable(writing))
 
 
-def _normal(text: str) -> str:
-    """One form for accents and blanks. A lone surrogate, as left by a cut emoji, would stop the tokenizer."""
+def normal_form(text: str) -> str:
+    """One form for letters and blanks. A lone surrogate, as left by a cut emoji, would stop the tokenizer."""
+    text = readable(text)
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.encode(errors="replace").decode())
     return " ".join(text.split())

@@ -51,7 +51,8 @@ class Attachment:
 
 @dataclass(frozen=True)
 class Post:
-    """
+    """A text with its pictures.
+
     Attributes:
         text: The raw text. For a post that came as tokens only, the tokens joined by spaces.
         tokens: The text's words, if the user has cut them.

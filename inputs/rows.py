@@ -43,7 +43,8 @@ NEEDS_PROCESSOR = (
 
 @dataclass
 class Row:
-    """
+    """One post as the model's numbers.
+
     Attributes:
         input_ids: The pieces. A long text is its windows laid end to end.
         word_starts: The place of each word's first piece.
@@ -52,6 +53,7 @@ class Row:
         labels: The id of each word's gold tag.
         relevance: One for each picture, or `UNSCORED`.
         features: For each picture: its features, or the file that holds them.
+        line_starts: The numbers of the words that begin a line, and so cannot go on with a name.
     """
 
     input_ids: Sequence[int]
@@ -61,14 +63,16 @@ class Row:
     labels: Sequence[int] | None = None
     relevance: Sequence[float] = ()
     features: Sequence[Features | Path] = field(default=(), repr=False)
+    line_starts: Sequence[int] = ()
 
     def to_columns(self, blank: Features) -> dict[str, Any]:
         """A row of a dataset. It has at least one picture and all of `blank`'s features, so that Arrow
         finds the same types in every row."""
         pictures = [blank | _loaded(features) for features in self.features] or [blank]
         stacked = {name: _stack([picture[name] for picture in pictures], name) for name in blank}
-        columns = {name: np.array(getattr(self, name), np.int64) for name in TEXT_COLUMNS}
+        columns: dict[str, Any] = {name: np.array(getattr(self, name), np.int64) for name in TEXT_COLUMNS}
         columns |= {} if self.labels is None else {"labels": np.array(self.labels, np.int64)}
+        columns["begins_line"] = np.isin(np.arange(len(self.word_starts)), self.line_starts)
         arrays = {name: values.cpu().to(FEATURES[name][0]).numpy() for name, values in stacked.items()}
         return columns | {"relevance": list(self.relevance) or [1.0]} | arrays
 
@@ -91,7 +95,14 @@ class Row:
             {name: values[index] for name, values in stacked.items()} for index in range(len(relevance))
         ]
         text = {name: columns[name] for name in TEXT_COLUMNS}
-        return cls(**text, labels=columns.get("labels"), relevance=relevance, features=features)
+        line_starts = np.flatnonzero(np.asarray(columns.get("begins_line", ()))).tolist()
+        return cls(
+            **text,
+            labels=columns.get("labels"),
+            relevance=relevance,
+            features=features,
+            line_starts=line_starts,
+        )
 
 
 def collate_rows(rows: Sequence[Row], pad_token_id: int) -> Batch:
@@ -108,6 +119,10 @@ def collate_rows(rows: Sequence[Row], pad_token_id: int) -> Batch:
     }
     if any(row.labels is not None for row in rows):
         arrays["labels"] = _pad_lists([() if row.labels is None else row.labels for row in rows], NO_LABEL)
+    if any(row.line_starts for row in rows):
+        arrays["begins_line"] = np.zeros(word_starts.shape, bool)
+        for flags, row in zip(arrays["begins_line"], rows, strict=True):
+            flags[list(row.line_starts)] = True
     if any(len(row.relevance) for row in rows):
         arrays["relevance"] = _pad_lists([row.relevance for row in rows], 1.0)
     batch = {name: torch.from_numpy(values) for name, values in arrays.items()}

@@ -1,6 +1,6 @@
 """Lays a post out for the encoder: overlapping windows of its text, each followed by writing and context."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import accumulate, chain
 
 from .pieces import PieceEncoder, Pieces
@@ -8,10 +8,21 @@ from .rows import CONTEXT, TEXT, WRITING, Row
 
 
 def lay_out(
-    encoder: PieceEncoder, words: Sequence[Pieces], writing: Pieces, context: Pieces, window: int
+    encoder: PieceEncoder,
+    words: Sequence[Pieces],
+    writing: Pieces,
+    context: Pieces,
+    window: int,
+    line_starts: Collection[int] = (),
 ) -> Row:
-    """Lay full windows end to end. Each word is read from the window where it has most text around it."""
-    pieces, further = list(chain.from_iterable(words)), writing + context
+    """Lay full windows end to end. Each word is read from the window where it has most text around it.
+
+    A line ends in a full stop, since most encoders drop a line break or have seldom seen one.
+    """
+    spelt = list(words)
+    for number in line_starts:
+        spelt[number - 1] = words[number - 1] + encoder.words([["."]])[0][0]
+    pieces, further = list(chain.from_iterable(spelt)), writing + context
     room = window - 2 - len(further)
     overlap = 2 * (room // 8)
     firsts = [*range(0, len(pieces) - room, room - overlap), max(len(pieces) - room, 0)]
@@ -22,14 +33,14 @@ def lay_out(
     text_length = min(len(pieces), room) + 2
     segments = [TEXT] * text_length + [WRITING] * len(writing) + [CONTEXT] * len(context)
 
-    starts = list(accumulate(map(len, words), initial=1))[:-1]
+    starts = list(accumulate(map(len, spelt), initial=1))[:-1]
     if len(firsts) > 1:
         starts = _in_windows(starts, firsts, room, window)
     echoes = starts
     if further:
         pairs = zip(starts, _places_in(further, words), strict=True)
         echoes = [start if at is None else start - start % window + text_length + at for start, at in pairs]
-    return Row(input_ids, starts, segments * len(firsts), echoes)
+    return Row(input_ids, starts, segments * len(firsts), echoes, line_starts=list(line_starts))
 
 
 def _in_windows(starts: list[int], firsts: list[int], room: int, window: int) -> list[int]:

@@ -4,13 +4,21 @@ from typing import Any, NoReturn
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForTokenClassification,
+    AutoTokenizer,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 
 from ..auto import MVPNConfig, MVPNForTokenClassification, MVPNProcessor
 from ..inputs.tags import bio_labels
 from ..modeling_mvpn.classifier import Classifier
 from ..vision.parts import load_pretrained, naming_failures
-from .stock_head import BioHead, parse_labels
+from .stock_head import BioHead, head_of, parse_labels
+from .stock_words import STOCK_STYLE, StockProcessor
 
 _TEXT_ONLY = {
     "use_pixels": False,
@@ -32,11 +40,15 @@ class StockTagger(MVPNForTokenClassification):
     save_pretrained = push_to_hub = set_labels = _refuse
 
 
+def is_token_classifier(config: PreTrainedConfig) -> bool:
+    return any(name.endswith("ForTokenClassification") for name in config.architectures or [])
+
+
 def stock_config(source: str, **hub_options: Any) -> MVPNConfig:
     """The config of the stock model at `source` as a tagger. What cannot be one is refused."""
     with naming_failures("model", source):
         stock = AutoConfig.from_pretrained(source, trust_remote_code=False, **hub_options)
-        if not any(name.endswith("ForTokenClassification") for name in stock.architectures or []):
+        if not is_token_classifier(stock):
             raise ValueError("it is neither an MVPN model nor a token classifier. `mvpn train` makes one.")
         if getattr(stock, "max_position_embeddings", 0) < 1 or hasattr(stock, "max_2d_position_embeddings"):
             raise ValueError(f"a {stock.model_type} model is no plain text encoder, as BERT is.")
@@ -50,7 +62,7 @@ def load_stock(
     with naming_failures("model", source):
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False, **hub_options)
         stock = load_pretrained(AutoModelForTokenClassification, source, **hub_options)
-        head = nn.Sequential(*(part for part in stock.children() if part is not stock.base_model))
+        head = head_of(stock)
         _check_parts(stock, head, tokenizer)
     if dtype:
         stock.to(getattr(torch, dtype) if isinstance(dtype, str) else dtype)
@@ -63,13 +75,13 @@ def load_stock(
     for scores in model.classifier.crf.parameters():
         nn.init.zeros_(scores)  # The CRF only keeps the tags legal.
 
-    processor = MVPNProcessor(tokenizer, config.layout)
+    processor = StockProcessor(tokenizer, config.layout, word_style=STOCK_STYLE)
     processor.scenes.notices.unused("pictures or captions")
     return model, processor
 
 
 @torch.no_grad()
-def _check_parts(stock: Any, head: nn.Module, tokenizer: Any) -> None:
+def _check_parts(stock: PreTrainedModel, head: nn.Module, tokenizer: PreTrainedTokenizerBase) -> None:
     """Try a sentence, to see that the model is an encoder and then a head, read as MVPN will read it."""
     ids: Tensor = tokenizer("Ana is here", return_tensors="pt")["input_ids"]
     if ids[0, [0, -1]].tolist() != [tokenizer.cls_token_id, tokenizer.sep_token_id]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from ..corpora.labels.schemes import Tag, marked_tag
 
@@ -24,6 +25,10 @@ def parse_labels(id2label: Mapping[int, str]) -> list[Tag]:
 
 def _parse_label(name: str) -> Tag:
     return Tag("O") if _OUTSIDE.fullmatch(name) else marked_tag(name) or Tag("", name)
+
+
+def head_of(stock: PreTrainedModel) -> nn.Sequential:
+    return nn.Sequential(*(part for part in stock.children() if part is not stock.base_model))
 
 
 class BioHead(nn.Module):

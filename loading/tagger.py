@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from ..auto import MVPNConfig, MVPNForTokenClassification, MVPNPipeline, MVPNProcessor
+from ..hub.folder import ModelFolder
 from .stock import load_stock, stock_config
 
 
@@ -32,7 +33,7 @@ def load(
         tagger({"text": "Mickey is home", "image": "dog.jpg"})
     """
     source = os.fspath(model)
-    config = _own_config(source, **hub_options)
+    config = own_config(source, **hub_options)
     if config is None:
         stock, processor = load_stock(source, stock_config(source, **hub_options), dtype, **hub_options)
         stock.name_or_path = source
@@ -49,11 +50,12 @@ def load(
 def load_config(model: str | os.PathLike[str], **hub_options: Any) -> MVPNConfig:
     """The config of the tagger that `load` would give, without loading its weights."""
     source = os.fspath(model)
-    return _own_config(source, **hub_options) or stock_config(source, **hub_options)
+    return own_config(source, **hub_options) or stock_config(source, **hub_options)
 
 
-def _own_config(source: str, **hub_options: Any) -> MVPNConfig | None:
+def own_config(source: str, **hub_options: Any) -> MVPNConfig | None:
     """`None` if `source` holds another kind of model."""
+    ModelFolder(source).recover()
     try:
         return MVPNConfig.from_source(source, **hub_options)
     except ValueError:

@@ -34,4 +34,5 @@ class Aggregation(nn.Module):
 
 
 def _project(layer: nn.Module, values: Tensor) -> Tensor:
-    return layer(layer_norm(values, values.shape[-1:]).to(next(layer.parameters()).dtype))
+    assert isinstance(layer.weight, Tensor)
+    return layer(layer_norm(values, values.shape[-1:]).to(layer.weight.dtype))

@@ -1,16 +1,15 @@
 """What differs between backbones. Each gives four maps: a ResNet's stages, or a transformer's layers."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoModel
+from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 
 STAGES = 4
 
 
-def bare_backbone(config: Any) -> Any:
+def bare_backbone(config: PreTrainedConfig) -> PreTrainedModel:
     """A stock backbone. A transformer goes without its pooling head, which nothing here would read."""
     if config.model_type == "siglip_vision_model":
         config.vision_use_head = False
@@ -19,11 +18,11 @@ def bare_backbone(config: Any) -> Any:
     )
 
 
-def stage_widths(config: Any) -> list[int]:
+def stage_widths(config: PreTrainedConfig) -> list[int]:
     return list(config.hidden_sizes) if config.model_type == "resnet" else [config.hidden_size] * STAGES
 
 
-def stage_maps(backbone: Any, pixel_values: Tensor) -> Iterator[Tensor]:
+def stage_maps(backbone: PreTrainedModel, pixel_values: Tensor) -> Iterator[Tensor]:
     """Each stage's map (views, channels, height, width), from early to late."""
     if backbone.config.model_type == "resnet":
         maps = backbone.embedder(pixel_values.contiguous(memory_format=torch.channels_last))

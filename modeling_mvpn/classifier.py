@@ -1,5 +1,6 @@
 """Section 4.4, the classifier: a linear layer on each word's first piece, then a CRF over BIO tags."""
 
+import hashlib
 from collections.abc import Sequence
 
 import torch
@@ -10,8 +11,12 @@ from .crf.chain import Emissions
 from .crf.decoding import Entities
 from .crf.layer import CRF
 
+UNLIKELY = -100.0  # Far below any real score, and near enough for the CRF's quick sums.
+
 
 class Classifier(nn.Module):
+    """From word vectors to emission scores, and from those to a loss or to entities."""
+
     def __init__(self, width: int, labels: Sequence[str], dropout: float) -> None:
         super().__init__()
         self.labels = list(labels)
@@ -19,10 +24,28 @@ class Classifier(nn.Module):
         self.linear = nn.Linear(width, len(labels))
         self.crf = CRF(labels)
 
-    def forward(self, words: Tensor) -> Tensor:
+    def forward(self, words: Tensor, begins_line: Tensor | None = None) -> Tensor:
         """Emission scores (batch, words, labels), in fp32."""
         with torch.autocast("cpu" if words.is_meta else words.device.type, enabled=False):
-            return self.linear(self.dropout(words).to(self.linear.weight.dtype)).float()
+            logits = self.linear(self.dropout(words).to(self.linear.weight.dtype)).float()
+        return (
+            logits
+            if begins_line is None
+            else self._ending_names(logits).where(begins_line[..., None], logits)
+        )
+
+    def _ending_names(self, logits: Tensor) -> Tensor:
+        """The scores of words that cannot go on with a name. What speaks for I-X then speaks for B-X."""
+        rules = self.crf.rules_on(logits.device)
+        best_of_type = logits.scatter_reduce(2, rules.beginning.expand_as(logits), logits, "amax")
+        return best_of_type.masked_fill(rules.continues, UNLIKELY)
+
+    def digest(self) -> str:
+        """Identifies a model's trained weights: any further training changes the classifier."""
+        weight = self.linear.weight.detach()
+        if weight.is_meta:  # It is offloaded, and cannot be read.
+            return ""
+        return hashlib.sha256(weight.float().cpu().numpy().tobytes()).hexdigest()[:16]
 
     def loss(self, logits: Tensor, labels: Tensor, word_mask: Tensor) -> Tensor:
         """The negative log-likelihood of the gold tags, as a mean over posts.

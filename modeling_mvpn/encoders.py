@@ -4,17 +4,24 @@ import re
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from transformers import AutoModel
+from torch import Tensor
+from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 
 _LAYER = re.compile(r"\.layers?\.(\d+)\.")
 
 
-def bare_encoder(config: Any, **options: Any) -> nn.Module:
+def bare_encoder(config: PreTrainedConfig, **options: Any) -> PreTrainedModel:
     """A stock encoder without its pooler, which nothing here would read or train."""
     encoder = AutoModel.from_config(config, **options)
     encoder.pooler = None
     return encoder
+
+
+def longest_input(encoder: PreTrainedModel) -> int:
+    """RoBERTa and its kin number their positions from after the padding id, and so lose a few."""
+    table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    return encoder.config.max_position_embeddings - (0 if padding is None else padding + 1)
 
 
 def depth_of(name: str, layers: int) -> int:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface, AttentionMaskInterface
+from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedConfig, PreTrainedModel
 
 from ..configuration_mvpn import ENCODERS, MVPNConfig
 from .aggregation import Aggregation
@@ -23,6 +23,8 @@ GPU_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBa
 
 
 class Prompts(NamedTuple):
+    """The visual prompts, as each layer's attention takes them."""
+
     keys_values: list[Tensor]  # One (batch, prompts, 2 * width) a layer.
     mask: Tensor  # (batch, prompts)
     attention: list[Tensor] | None  # If a list, each layer adds its (batch, pieces, prompts).
@@ -70,7 +72,7 @@ AttentionInterface.register(ATTENTION, prompted_attention)
 AttentionMaskInterface.register(ATTENTION, padding_mask)
 
 
-def promptable_encoder(config: Any) -> nn.Module:
+def promptable_encoder(config: PreTrainedConfig) -> PreTrainedModel:
     """A stock encoder with the attention above, if its type allows. Unlike the stock attention, that never
     reads its mask back from a GPU."""
     attention = {"attn_implementation": ATTENTION} if config.model_type in ENCODERS else {}
@@ -86,7 +88,7 @@ class Fusion(nn.Module):
     def __init__(self, config: MVPNConfig) -> None:
         super().__init__()
         self.config = config
-        self.encoder: Any = promptable_encoder(config.text_config)
+        self.encoder = promptable_encoder(config.text_config)
         if config.layout.prompted:
             width, layers = config.text_config.hidden_size, config.text_config.num_hidden_layers
             stages = stage_widths(config.vision_config) if config.use_pixels else []

@@ -5,6 +5,8 @@ from torch.nn.functional import leaky_relu
 
 
 class Gate(nn.Module):
+    """Weighs the stages by a softmax for each layer. Unless it is `learned`, they count alike."""
+
     def __init__(self, width: int, layers: int, stages: int, learned: bool) -> None:
         super().__init__()
         self.layers, self.stages = layers, stages

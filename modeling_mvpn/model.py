@@ -16,10 +16,11 @@ from ..inputs.tags import Span, check_labels
 from ..vision.pixels import normalise
 from .classifier import CRF, Classifier
 from .echoes import at_places, word_vectors
+from .encoders import longest_input
 from .fusion import Fusion, promptable_encoder
 from .long_texts import fuse_windows
 from .optimization import parameter_groups
-from .pyramid import Pyramid
+from .pyramid import Pyramid, views_in_use
 from .regularization import divergence, drop_inputs, without_context
 from .slots import blank_features, slot_features
 from .visual_contexts import CaptionEncoder, pool_captions
@@ -29,7 +30,8 @@ VIEWS_AT_ONCE = 256
 
 @dataclass
 class MVPNOutput(ModelOutput):
-    """
+    """What `forward` returns.
+
     Attributes:
         loss: The CRF's negative log-likelihood, as a mean over posts.
         logits: Emission scores (batch, words, labels). `model.decode` turns them into entities.
@@ -64,6 +66,7 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
     _supports_sdpa = True
     _keep_in_fp32_modules_strict = ["crf"]
     parameter_groups = parameter_groups
+    _before_training: Tensor | None = None
 
     def __init__(self, config: MVPNConfig) -> None:
         super().__init__(config)
@@ -73,6 +76,7 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
         if config.layout.captions and config.caption_config is not None:
             self.caption_encoder = CaptionEncoder(promptable_encoder(config.caption_config))
         self.fusion: Any = Fusion(config)
+        config.window = min(config.window, longest_input(self.fusion.encoder))
         self.classifier = Classifier(config.text_config.hidden_size, config.labels, config.classifier_dropout)
         self.post_init()
         self.freeze()
@@ -97,7 +101,23 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
         super().train(mode)
         for part in self.frozen_parts():
             part.eval()  # BatchNorm keeps its statistics, and cached features stay true.
+        if not mode:
+            self.check_fit()
+            self._before_training = None
+        elif self._before_training is None and self.config.has_fit:
+            self._before_training = self._last_trained_weight()
         return self
+
+    def check_fit(self) -> None:
+        """Drop the values that were fitted on validation, if training has since changed the weights."""
+        if self._before_training is not None and not self._before_training.equal(self._last_trained_weight()):
+            self.config.forget_fit()
+            self._before_training = None
+
+    def _last_trained_weight(self) -> Tensor:
+        """A copy. Every optimiser step changes it."""
+        trained = [weight for weight in self.parameters() if weight.requires_grad and not weight.is_meta]
+        return trained[-1].detach().to("cpu", torch.float32, copy=True) if trained else torch.zeros(0)
 
     def get_input_embeddings(self) -> nn.Module:
         return self.fusion.encoder.get_input_embeddings()
@@ -134,13 +154,16 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
         Args:
             pixel_values: The batch's distinct pictures and crops, as bytes (views, 3, height, width).
             boxes: The boxes to pool from each view (views, boxes, 4), as fractions of it.
-            box_index: Each slot's box among all views' boxes (batch, pictures, slots), or -1.
+            box_index: Each slot's box among all views' boxes (batch, pictures, slots), or -1. The
+                processor gives each post views of its own: those two then have a batch axis first.
             caption_ids, caption_slots: (batch, pictures, 2, pieces). A trained caption encoder is not
                 frozen work, so for a model with one they are handed on as they are.
         """
         features = {}
         if self.pyramid is not None and pixel_values is not None:
             assert boxes is not None and box_index is not None
+            if pixel_values.ndim == 5:
+                pixel_values, boxes, box_index = views_in_use(pixel_values, boxes, box_index)
             # On a CPU, more than one a thread would push the backbone's maps out of the cache.
             step = torch.get_num_threads() if pixel_values.is_cpu else VIEWS_AT_ONCE
             mean, std = self.config.pixel_mean, self.config.pixel_std
@@ -189,6 +212,7 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
         segment_ids: Tensor | None = None,
         word_echoes: Tensor | None = None,
         token_type_ids: Tensor | None = None,
+        begins_line: Tensor | None = None,
     ) -> MVPNOutput:
         """Score each word's tags. The processor or its collator makes all the tensors.
 
@@ -204,6 +228,7 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
             segment_ids: Whether each piece is text (0), writing (1) or context (2). Only training reads it.
             word_echoes: Where the writing or the context repeats each word (batch, words), or else its start.
             token_type_ids: Unused. It lets a bare tokenizer's output get as far as a message.
+            begins_line: Which words begin a line (batch, words). No name goes on with those.
 
         Returns:
             `logits` (batch, words, labels), which `decode` turns into entities. With `labels`, also the
@@ -227,14 +252,12 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
         if self.config.use_echoes and word_echoes is not None:
             places = torch.stack([word_starts, word_echoes], 1)
         if self.training:
-            if torch.is_grad_enabled():
-                self.config.forget_fit()
             segment_ids = torch.zeros_like(input_ids) if segment_ids is None else segment_ids
             mask, features = drop_inputs(self.config, mask, segment_ids, features)
             if self.config.agreement and labels is not None:
                 masks = torch.cat([mask, without_context(mask, segment_ids)])
-                return self._read_twice(input_ids, masks, features, places, word_mask, labels)
-        output = self._read(input_ids, mask, features, places, explain)
+                return self._read_twice(input_ids, masks, features, places, begins_line, word_mask, labels)
+        output = self._read(input_ids, mask, features, places, begins_line, explain)
         loss = None if labels is None else self.classifier.loss(output["logits"], labels, word_mask)
         return MVPNOutput(loss=loss, **output)
 
@@ -244,11 +267,12 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
         mask: Tensor,
         features: dict[str, Tensor],
         places: Tensor,
+        begins_line: Tensor | None,
         explain: bool = False,
     ) -> dict[str, Tensor]:
         """The logits and any evidence. `places` (batch, 1 or 2, words) holds the words' starts and echoes."""
         fused = fuse_windows(self.fusion, ids, mask, features, self.config.window, explain)
-        output = {"logits": self.classifier(word_vectors(fused["hidden"], places, mask))}
+        output = {"logits": self.classifier(word_vectors(fused["hidden"], places, mask), begins_line)}
         if "gates" in fused:
             output |= {
                 "gates": fused["gates"],
@@ -262,6 +286,7 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
         masks: Tensor,
         features: dict[str, Tensor],
         places: Tensor,
+        begins_line: Tensor | None,
         word_mask: Tensor,
         labels: Tensor,
     ) -> MVPNOutput:
@@ -271,7 +296,8 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
             return torch.cat([values, values])
 
         features = {name: twice(values) for name, values in features.items()}
-        logits = self._read(twice(ids), masks, features, twice(places))["logits"]
+        begins_line = None if begins_line is None else twice(begins_line)
+        logits = self._read(twice(ids), masks, features, twice(places), begins_line)["logits"]
         first, second = logits.chunk(2)
         loss = self.classifier.loss(logits, twice(labels), twice(word_mask))
         return MVPNOutput(
@@ -293,6 +319,7 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
             inputs = processor(text="Mickey is home", images="dog.jpg")
             model.decode(model(**inputs).logits, inputs["word_mask"])
         """
+        self.check_fit()
         mask = torch.as_tensor(word_mask).bool()
         found = self.classifier.decode(torch.as_tensor(logits), mask, self.config.temperature)
         least = self.config.min_score if threshold is None else threshold

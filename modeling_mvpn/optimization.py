@@ -1,10 +1,13 @@
 """Per-part learning rates: pretrained layers move slowly, new ones faster, and the CRF fastest."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from torch import nn
 
 from .encoders import depth_of
+
+if TYPE_CHECKING:
+    from .model import MVPNForTokenClassification
 
 BASE_LAYERS, BASE_RATE, BASE_DECAY = 12, 1e-4, 0.85
 
@@ -19,7 +22,7 @@ def encoder_rates(layers: int) -> tuple[float, float]:
 
 
 def parameter_groups(
-    model: Any,
+    model: "MVPNForTokenClassification",
     learning_rate: float | None = None,
     prompt_learning_rate: float = 3e-4,
     head_learning_rate: float = 1e-3,

@@ -1,12 +1,15 @@
 """When the networks compute in bfloat16. The weights stay in float32, so saving and training lose nothing."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 from torch.nn import Parameter
 from torch.nn.functional import linear
 from torch.overrides import TorchFunctionMode
+
+if TYPE_CHECKING:
+    from .model import MVPNForTokenClassification
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -18,7 +21,7 @@ def has_bfloat16(device: torch.device) -> bool:
     )
 
 
-def suits_bfloat16(model: Any) -> bool:
+def suits_bfloat16(model: "MVPNForTokenClassification") -> bool:
     """The default: where the device has it, and training found that the model's tags hold."""
     config = model.config
     return (

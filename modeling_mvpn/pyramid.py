@@ -1,9 +1,8 @@
 """Section 4.1.2, pyramidal visual features: every stage of the backbone, pooled to 2x2 for each box."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedConfig
 
 from .backbones import bare_backbone, stage_maps
 
@@ -14,7 +13,7 @@ POSITIONS = GRID * GRID
 class Pyramid(nn.Module):
     """The frozen backbone and its pooling. A crop is a view of its own whose box is the whole view."""
 
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: PreTrainedConfig) -> None:
         super().__init__()
         self.backbone = bare_backbone(config)
 
@@ -24,8 +23,22 @@ class Pyramid(nn.Module):
         Returns:
             (views, boxes, positions, channels), with the stages' channels side by side.
         """
-        stages = stage_maps(self.backbone, pixel_values.to(self.backbone.dtype))
+        stages = stage_maps(self.backbone, pixel_values.to(self._dtype()))
         return torch.cat([pool_boxes(maps, boxes) for maps in stages], dim=-1)
+
+    def _dtype(self) -> torch.dtype:
+        """By a layer's attribute: the copies that `nn.DataParallel` makes list no parameters."""
+        return next(layer for layer in self.modules() if isinstance(layer, nn.Conv2d)).weight.dtype
+
+
+def views_in_use(pixel_values: Tensor, boxes: Tensor, box_index: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """A batch's views (posts, views, ...) in one row without the padding, and `box_index` into that row."""
+    posts, views, boxes_a_view, _ = boxes.shape
+    is_filled = box_index >= 0  # (posts, pictures, slots)
+    first_views = torch.arange(posts, device=box_index.device)[:, None, None] * views
+    used, places = (first_views + box_index // boxes_a_view).where(is_filled, 0).unique(return_inverse=True)
+    index = (places * boxes_a_view + box_index % boxes_a_view).where(is_filled, -1)
+    return pixel_values.flatten(0, 1)[used], boxes.flatten(0, 1)[used], index
 
 
 def pool_boxes(maps: Tensor, boxes: Tensor) -> Tensor:

@@ -42,15 +42,17 @@ def slot_features(
     if not layout.prompted:
         return {}
     pictures, slots = next(iter(given.values())).shape[1:3] if given else (1, 1)
-    has_all = (layout.pixels <= ("pyramid" in given)) and (layout.captions <= ("caption_vectors" in given))
-    features = given if has_all else blank_features(config, batch, pictures, slots, device=device) | given
+    lacks_pixels = layout.pixels and "pyramid" not in given
+    lacks_captions = layout.captions and "caption_vectors" not in given
+    features = given
+    if lacks_pixels or lacks_captions:
+        features = blank_features(config, batch, pictures, slots, device=device) | given
     if layout.captions:
         is_global = torch.arange(slots, device=device) == 0
-        is_used = is_global & layout.global_caption | ~is_global & layout.dense_captions
+        is_used = torch.where(is_global, layout.global_caption, layout.dense_captions)
         features = features | {"caption_mask": features["caption_mask"] & is_used}
     if relevance is None or not given:
         relevance = torch.full((batch, pictures), UNSCORED, device=device)
-    by_slot = relevance.where(relevance != UNSCORED, config.default_relevance)[..., None].expand(
-        -1, -1, slots
-    )
+    relevance = relevance.where(relevance != UNSCORED, config.default_relevance)
+    by_slot = relevance[..., None].expand(-1, -1, slots)
     return {name: values.flatten(1, 2) for name, values in (features | {"relevance": by_slot}).items()}

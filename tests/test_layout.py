@@ -42,3 +42,8 @@ def test_no_import_runs_upwards():
 def test_a_class_name_has_one_meaning():
     counts = Counter(node.name for node in CLASSES)
     assert len(counts) > 100 and [name for name, count in counts.items() if count > 1] == []
+
+
+def test_each_class_opens_with_what_it_is():
+    openings = {node.name: ast.get_docstring(node) or "Args:" for node in CLASSES}
+    assert [name for name, text in openings.items() if text.startswith(("Args:", "Attributes:"))] == []

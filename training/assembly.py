@@ -12,17 +12,21 @@ from transformers import (
     AutoModelForTokenClassification,
     AutoTokenizer,
     PreTrainedConfig,
+    PreTrainedModel,
 )
 from transformers.initialization import no_init_weights
 
 from ..auto import MVPNConfig, MVPNForTokenClassification, MVPNProcessor
 from ..inputs.words import WordStyle
+from ..loading.stock import is_token_classifier
 from ..vision.captioners import Captioner
 from ..vision.detector import Detector
 from ..vision.ocr import OCR
 from ..vision.parts import load_pretrained, naming_failures
 from ..vision.relevance import RelevanceScorer
-from .recipes import DETECTIONS, FIXED_BY_A_MODEL, SHARED, Recipe
+from .recipes import DETECTIONS, SHARED, Recipe
+from .starting_model import StartingModel
+from .stock_start import inherit_stock_head
 
 logger = logging.getLogger("mvpn")
 
@@ -31,26 +35,10 @@ AGREEMENT_WITH_CONTEXT = 0.3
 RETUNED = ("picture_dropout", "context_dropout", "classifier_dropout", "freeze_word_embeddings")
 
 
-def starting_config(recipe: Recipe) -> MVPNConfig | None:
-    """The config of the MVPN model in `start_from`, if it is one. Its parts cannot be named anew."""
-    if not recipe.start_from:
-        return None
-    with naming_failures("model", recipe.start_from):
-        is_ours = (
-            PreTrainedConfig.get_config_dict(recipe.start_from)[0].get("model_type") == MVPNConfig.model_type
-        )
-    config = MVPNConfig.from_source(recipe.start_from) if is_ours else None
-    own = FIXED_BY_A_MODEL if config and config.layout.visual else {"text_encoder"}
-    fixed = [name for name in recipe.named if name in own]
-    if fixed:
-        raise ValueError(f"A model from --start-from keeps its own {', '.join(fixed)}.")
-    return config
-
-
-def encoder_config(recipe: Recipe) -> Any:
+def encoder_config(recipe: Recipe) -> PreTrainedConfig:
     """The config of the text encoder that is to be trained."""
-    if start := starting_config(recipe):
-        return start.text_config
+    if start := StartingModel.of(recipe):
+        return start.config.text_config
     source = recipe.start_from or recipe.text_encoder
     with naming_failures("text encoder", source):
         return AutoConfig.from_pretrained(source, trust_remote_code=False)
@@ -69,20 +57,21 @@ def assemble(
     recipe: Recipe, labels: list[str], word_style: WordStyle | None = None
 ) -> tuple[MVPNForTokenClassification, MVPNProcessor]:
     """A model to train for `labels`, with its processor."""
-    start = starting_config(recipe)
+    start = StartingModel.of(recipe)
     source = recipe.start_from or recipe.text_encoder
-    if start is not None and start.layout.visual:
-        return _resumed(recipe, start, source, labels, word_style)
+    if start is not None and start.config.layout.visual:
+        return _resumed(recipe, start.config, source, labels, word_style)
 
+    is_ours = start is not None and not start.is_stock
     with naming_failures("text encoder", source):
         tokenizer = (
             MVPNProcessor.from_pretrained(source).tokenizer
-            if start
+            if is_ours
             else AutoTokenizer.from_pretrained(source)
         )
     config = _new_config(recipe, encoder_config(recipe), labels)
     model = _new_model(config)
-    _fill_text_side(model, source, is_ours=start is not None)
+    _fill_text_side(model, source, is_ours)
     if model.pyramid is not None:
         _fill(model.pyramid.backbone, "backbone", recipe.backbone)
     caption_tokenizer = None
@@ -111,27 +100,29 @@ def _resumed(
     recipe: Recipe, start: MVPNConfig, source: str, labels: list[str], word_style: WordStyle | None
 ) -> tuple[MVPNForTokenClassification, MVPNProcessor]:
     """A model that has picture layers keeps its parts. Context has no layers, so it can be added."""
-    values = {name: getattr(recipe, name) for name in RETUNED} | {"agreement": _agreement(recipe)}
+    values = {name: getattr(recipe, name) for name in (*RETUNED, "names_cross_lines")} | {
+        "agreement": _agreement(recipe)
+    }
     if recipe.use_context and not start.use_context:
         values |= {"use_context": True, "context_pieces": recipe.context_pieces}
     if "context_pieces" in recipe.named:
         values["context_pieces"] = recipe.context_pieces
     if "use_context" in recipe.named and not recipe.use_context:
         values["use_context"] = False
-    model = MVPNForTokenClassification.from_pretrained(
-        source, dtype=torch.float32, id2label=dict(enumerate(labels)), **values
-    )
-    model.config.forget_fit()
+    model = MVPNForTokenClassification.from_pretrained(source, dtype=torch.float32, **values)
+    model.set_labels(labels)
     processor = MVPNProcessor.from_pretrained(source).for_config(model.config)
     processor.word_style = word_style or processor.word_style
     return model, processor
 
 
 def _agreement(recipe: Recipe) -> float:
-    return AGREEMENT_WITH_CONTEXT * recipe.use_context if recipe.agreement is None else recipe.agreement
+    if recipe.agreement is not None:
+        return recipe.agreement
+    return AGREEMENT_WITH_CONTEXT if recipe.use_context else 0.0
 
 
-def _new_config(recipe: Recipe, text_config: Any, labels: list[str]) -> MVPNConfig:
+def _new_config(recipe: Recipe, text_config: PreTrainedConfig, labels: list[str]) -> MVPNConfig:
     values = {name: value for name, value in asdict(recipe).items() if name in MVPNConfig.__annotations__}
     values |= {"text_config": text_config, "agreement": _agreement(recipe)}
     if recipe.use_pixels:
@@ -166,17 +157,21 @@ def _fill_text_side(model: MVPNForTokenClassification, source: str, is_ours: boo
         tagger = MVPNForTokenClassification.from_pretrained(source, dtype=torch.float32)
         model.fusion.encoder.load_state_dict(tagger.fusion.encoder.state_dict())
         kept = model.classifier.inherit(tagger.config.labels, tagger.classifier.linear, tagger.classifier.crf)
-    elif any("ForTokenClassification" in name for name in model.config.text_config.architectures or []):
+    elif is_token_classifier(model.config.text_config):
         tagger = _fill(model.fusion.encoder, "text encoder", source, AutoModelForTokenClassification)
-        known = [tagger.config.id2label[index] for index in range(tagger.config.num_labels)]
-        kept = model.classifier.inherit(known, tagger.classifier)
+        kept = inherit_stock_head(model.classifier, tagger)
     else:
         _fill(model.fusion.encoder, "text encoder", source)
         return
-    logger.info(f"The head of {source} is kept for: {', '.join(kept) or 'no label'}.")
+    if kept:
+        logger.info(f"The head of {source} is kept for: {', '.join(kept)}.")
+    else:
+        logger.info(
+            f"The encoder of {source} is kept. Its head does not fit MVPN's, so a new one is trained."
+        )
 
 
-def _fill(target: Any, role: str, source: str, loader: Any = AutoModel) -> Any:
+def _fill(target: PreTrainedModel, role: str, source: str, loader: type = AutoModel) -> PreTrainedModel:
     """Give `target` the pretrained weights at `source`, and return the model that they came from."""
     with naming_failures(role, source):
         pretrained = load_pretrained(loader, source)

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from accelerate import PartialState
 
+from ..auto import MVPNForTokenClassification
 from ..encoding.builder import POSTS_A_BLOCK, EncodedPost
 from ..evaluation.progress import progress
 from ..inputs.batches import chunks
@@ -59,7 +60,7 @@ class FeatureCache:
 
     def __init__(
         self,
-        model: Any,
+        model: MVPNForTokenClassification,
         processor: MVPNProcessor,
         folder: str | os.PathLike[str] | None = None,
         bfloat16: bool = False,
@@ -105,7 +106,7 @@ class FeatureCache:
         return iter(progress(f"Reading {name}", total, (post for block in blocks for post in block)))
 
 
-def _feature_settings(model: Any, processor: MVPNProcessor) -> list[Any]:
+def _feature_settings(model: MVPNForTokenClassification, processor: MVPNProcessor) -> list[Any]:
     """All that a described picture's features depend on."""
     weights = hashlib.sha256()
     for part in model.frozen_parts():

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ..auto import MVPNForTokenClassification
 from ..evaluation.calibration import calibrate
 from ..inputs.batches import chunks
 from ..inputs.posts import Post
@@ -29,7 +30,7 @@ def fit_on_validation(
     """Set the config's values, and return the validation scores under them. `validation` are the `posts`."""
     model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
     logits, labels = _predict(model, trainer, validation.rows, bfloat16=False)
-    model.config.update(calibrate(model.classifier, logits, labels))
+    model.config.update(calibrate(model.classifier, logits, labels, trainer.unscored_types))
     model.config.bfloat16_holds = has_bfloat16(model.device) and _holds_in_bfloat16(
         model, trainer, posts, cache_dir
     )
@@ -37,7 +38,10 @@ def fit_on_validation(
 
 
 def _holds_in_bfloat16(
-    model: Any, trainer: MVPNTrainer, posts: Sequence[Post], cache_dir: str | Path | None
+    model: MVPNForTokenClassification,
+    trainer: MVPNTrainer,
+    posts: Sequence[Post],
+    cache_dir: str | Path | None,
 ) -> bool:
     """Whether a sample of the posts gets nearly the same entities with every network in bfloat16."""
     sample = [posts[index] for index in range(0, len(posts), math.ceil(len(posts) / MAX_POSTS_TO_JUDGE))]
@@ -57,7 +61,9 @@ def _holds_in_bfloat16(
 
 
 @torch.no_grad()
-def _predict(model: Any, trainer: MVPNTrainer, rows: Sequence[Row], bfloat16: bool) -> tuple[Tensor, Tensor]:
+def _predict(
+    model: MVPNForTokenClassification, trainer: MVPNTrainer, rows: Sequence[Row], bfloat16: bool
+) -> tuple[Tensor, Tensor]:
     """Logits (posts, words, labels) and gold label ids (posts, words), on the CPU."""
     longest = max(1, *(len(row.word_starts) for row in rows))
     logits, labels = [], []

@@ -13,18 +13,18 @@ from transformers import PrinterCallback, ProgressCallback, TrainingArguments, s
 from ..auto import MVPNForTokenClassification, MVPNProcessor
 from ..corpora.corpus import Corpus
 from ..corpora.pictures.census import count_pictures, entity_types
-from ..hub.card import head_digest
 from ..hub.files import digest
 from ..inputs.tags import bio_labels
 from .arguments import training_arguments
-from .assembly import assemble, encoder_config, starting_config
+from .assembly import assemble, encoder_config
 from .cache import CachedRows, FeatureCache
 from .calibration import fit_on_validation
-from .data import RunData, gather
+from .data import RunData, Selection, gather
 from .epochs import EpochLog, KeepBest, SpareCheckpoints
 from .recipes import Recipe
 from .run_folder import RunFolder
 from .seen_inputs import context_cutter, has_enough_writing, is_enough, narrowed, usual_relevance
+from .starting_model import StartingModel
 from .trainer import MVPNTrainer
 
 logger = logging.getLogger("mvpn")
@@ -44,24 +44,29 @@ def train(
     """
     corpora = [data] if isinstance(data, Corpus) else list(data)
     with RunFolder(output_dir, overwrite) as folder:
-        posts, labels, recipe = _read_data(corpora, recipe)
+        start = StartingModel.of(recipe)
+        posts, types, recipe = _read_data(corpora, recipe, start)
+        kept = start.kept_types(types, recipe.drop_types) if start else []
         lengths = [len(post.tokens or ()) for post in posts.training]
         args = training_arguments(recipe, folder.path, lengths, encoder_config(recipe).num_hidden_layers)
         resumed = folder.claim(digest(asdict(recipe), args.world_size, posts.digest()), args)
         logger.setLevel(logger.level if args.process_index == 0 else logging.ERROR)
 
+        if start and kept:
+            start.add_own_entities(posts.training, kept, args.device, cache_dir)
         set_seed(args.seed)
-        model, processor = assemble(recipe, labels, posts.word_style)
+        model, processor = assemble(recipe, bio_labels([*types, *kept]), posts.word_style)
         training, validation = _make_rows(model.to(args.device), processor, posts, recipe, cache_dir)
         folder.begin()
         trainer = MVPNTrainer(
             model, args, processor, recipe.tuning(), train_dataset=training, eval_dataset=validation
         )
+        trainer.unscored_types = kept
         progress = _run(trainer, recipe, resumed, keep_checkpoints)
 
         scores = fit_on_validation(trainer, validation, posts.validation, cache_dir)
-        record = _record(corpora, recipe, args, posts) | progress
-        model.config.run = record | {"validation": scores, "weights": head_digest(model)}
+        record = _record(corpora, recipe, args, posts) | progress | {"kept_types": kept}
+        model.config.run = record | {"validation": scores, "weights": model.classifier.digest()}
         if args.should_save:
             model.save_pretrained(folder.path, processor=processor)
         trainer.accelerator.wait_for_everyone()
@@ -73,19 +78,24 @@ def train(
     return scores
 
 
-def _read_data(corpora: Sequence[Corpus], recipe: Recipe) -> tuple[RunData, list[str], Recipe]:
-    """The posts, their label set, and the recipe as far as they can teach it."""
-    start = starting_config(recipe)
-    has_picture_layers = start is not None and start.layout.visual
-    posts = gather(corpora, recipe.validation_share, has_picture_layers or recipe.uses_pictures)
+def _read_data(
+    corpora: Sequence[Corpus], recipe: Recipe, start: StartingModel | None
+) -> tuple[RunData, set[str], Recipe]:
+    """The posts, their entity types, and the recipe as far as they can teach it."""
+    has_picture_layers = start is not None and start.config.layout.visual
+    style = start.word_style() if start else None
+    posts = gather(corpora, recipe.validation_share, has_picture_layers or recipe.uses_pictures, style)
     types = entity_types(posts.training, posts.validation)
     if not types:
         raise ValueError(f"{corpora[0].data} has no entities to learn.")
+    if posts.has_names_across_lines() or (start and start.config.names_cross_lines):
+        logger.info("Names that this model learns from cross a line break, so its own may too.")
+        recipe = replace(recipe, names_cross_lines=True)
     census = count_pictures(posts.training)
     if has_picture_layers:
         has_context = recipe.use_context and is_enough(census.contexts, census.posts, "a context")
-        return posts, bio_labels(types), replace(recipe, use_context=has_context, use_writing=False)
-    return posts, bio_labels(types), narrowed(recipe, posts.training, census)
+        return posts, types, replace(recipe, use_context=has_context, use_writing=False)
+    return posts, types, narrowed(recipe, posts.training, census)
 
 
 def _make_rows(
@@ -98,7 +108,7 @@ def _make_rows(
     """Do the frozen work, and settle what only the pictures can tell: the writing and the usual relevance."""
     config = model.config
 
-    def rows(split: Any, name: str) -> CachedRows:
+    def rows(split: Selection, name: str) -> CachedRows:
         return FeatureCache(model, processor, cache_dir).rows(split, name)
 
     if recipe.use_writing:

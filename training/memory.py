@@ -1,8 +1,8 @@
 """How large a batch may be before its activations are recomputed rather than kept."""
 
-from typing import Any
-
 import torch
+
+from ..auto import MVPNForTokenClassification
 
 ACTIVATION_BYTES_ON_CPU = 1.5 * 2**30
 ACTIVATION_BYTES_ELSEWHERE = 8 * 2**30
@@ -12,7 +12,7 @@ RESERVE = 2**30
 REPLAY_OVERHEAD = 3  # Recorded steps hold their padded activations, beside those of a plain step.
 
 
-def room_for_pieces(model: Any, device: torch.device, is_half: bool) -> float:
+def piece_budget(model: MVPNForTokenClassification, device: torch.device, is_half: bool) -> float:
     """How many pieces' activations fit beside the model and its optimiser."""
     spare = ACTIVATION_BYTES_ON_CPU if device.type == "cpu" else ACTIVATION_BYTES_ELSEWHERE
     if device.type == "cuda":

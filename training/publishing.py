@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import CommitInfo
+from transformers import TrainingArguments
 
+from ..auto import MVPNForTokenClassification, MVPNProcessor
 from ..hub.card import edited_card
 from ..hub.location import Location
 
@@ -13,9 +15,9 @@ from ..hub.location import Location
 class PublishingMixin:
     """Goes before `Trainer` in the bases of `MVPNTrainer`."""
 
-    args: Any
-    model: Any
-    processing_class: Any
+    args: TrainingArguments
+    model: MVPNForTokenClassification
+    processing_class: MVPNProcessor
     hub_model_id: str | None
 
     def push_to_hub(

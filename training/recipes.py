@@ -7,7 +7,7 @@ from ..corpora.options import option
 
 SHARED = "shared"
 DETECTIONS = "detections"
-_ADAPTERS = {
+_ADAPTING_RULES = {
     "num_train_epochs": "min_steps",
     "max_steps": "min_steps",
     "per_device_train_batch_size": "batch_words",
@@ -30,6 +30,7 @@ class Recipe:
     clip: str = option("laion/CLIP-ViT-B-32-laion2B-s34B-b79K", "the open_clip model that scores relevance")
     ocr_size: int = option(480, "OCR sees at most about this many pixels squared")
     start_from: str | None = option(None, "a model to fine-tune; a text-only one gains the picture layers")
+    drop_types: str | None = option(None, "types of the --start-from model to drop; it keeps the others")
 
     use_pixels: bool = option(True, "use the backbone's pyramid")
     use_global_caption: bool = option(True, "use a caption of the whole picture")
@@ -67,6 +68,7 @@ class Recipe:
     # Training sets these from its data.
     write_global_captions: bool = True
     write_dense_captions: bool = True
+    names_cross_lines: bool = False
     # Which of the fields that a model from `start_from` has its own values of were named.
     named: tuple[str, ...] = ()
 
@@ -93,8 +95,8 @@ class Recipe:
         """A copy with other values, of the recipe's own fields or of `TrainingArguments`."""
         own = {item.name for item in fields(self)} & values.keys()
         arguments = {name: value for name, value in values.items() if name not in own}
-        # A length or a batch size that is named is kept to.
-        fixed = {adapter: 0 for name, adapter in _ADAPTERS.items() if name in arguments}
+        # Epochs, steps or a batch size that the user names switch off the rule that would adapt them.
+        fixed = {rule: 0 for name, rule in _ADAPTING_RULES.items() if name in arguments}
         changes: dict[str, Any] = fixed | {name: values[name] for name in own}
         return replace(self, arguments=self.arguments | arguments, **changes)
 

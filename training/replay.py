@@ -14,7 +14,7 @@ from ..inputs.rows import FEATURES, NO_LABEL, Batch
 MAX_GRAPHS = 24
 # What pads each input whose last axis is pieces or words. Other inputs keep their size.
 PIECE_PADDING = {"input_ids": 0, "attention_mask": 0, "segment_ids": 0}
-WORD_PADDING = {"word_starts": 0, "word_echoes": 0, "word_mask": 0, "labels": NO_LABEL}
+WORD_PADDING = {"word_starts": 0, "word_echoes": 0, "word_mask": 0, "begins_line": 0, "labels": NO_LABEL}
 CAPTION_PADDING = {name: FEATURES[name][1] for name in ("caption_ids", "caption_slots")}
 
 
@@ -37,6 +37,8 @@ def in_few_shapes(batch: Batch, window: int) -> Batch:
 
 @dataclass
 class Recording:
+    """A graph, with the tensors that it reads and writes."""
+
     graph: torch.cuda.CUDAGraph
     inputs: Batch
     loss: Tensor

@@ -7,6 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
+from transformers import TrainingArguments
+
 from ..hub.files import naming_full_disk, write_atomically
 from ..hub.folder import ModelFolder, is_bookkeeping
 from ..hub.location import Location
@@ -45,7 +47,7 @@ class RunFolder:
     def __exit__(self, *error: Any) -> None:
         self._held.__exit__(*error)
 
-    def claim(self, run: str, args: Any) -> Path | None:
+    def claim(self, run: str, args: TrainingArguments) -> Path | None:
         """Take the folder for the run with this digest and these `TrainingArguments`.
 
         Returns the checkpoint to resume from: the one that `args` names, or the same run's last whole one.
@@ -111,6 +113,7 @@ def _is_ours(checkpoint: Path) -> bool:
         or not re.fullmatch(r"checkpoint-\d+", checkpoint.name)
     ):
         return False
+    ModelFolder(checkpoint).recover()  # Half of a model's files would not be recognised.
     names = [path.relative_to(checkpoint).as_posix() for path in checkpoint.rglob("*") if path.is_file()]
     others = set(names) - ModelFolder(checkpoint).manifest().files
     return all(is_bookkeeping(name) or TRAINER_FILES.fullmatch(name) or _is_litter(name) for name in others)

@@ -9,6 +9,7 @@ from statistics import median
 from typing import Any
 
 import torch
+from transformers import PreTrainedTokenizerBase
 
 from ..configuration_mvpn import MVPNConfig
 from ..corpora.pictures.census import PictureCensus, count_pictures
@@ -114,7 +115,7 @@ def usual_relevance(rows: Sequence[Row], config: MVPNConfig) -> float:
     return round(median(scores), 3) if scores else config.default_relevance
 
 
-def context_cutter(tokenizer: Any, limit: int) -> Callable[[str], bool]:
+def context_cutter(tokenizer: PreTrainedTokenizerBase, limit: int) -> Callable[[str], bool]:
     """A test of whether a context has more than `limit` pieces."""
     encoder = PieceEncoder(tokenizer)
     return lambda context: len(encoder.texts([context], limit + 1)[context]) > limit

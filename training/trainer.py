@@ -1,18 +1,20 @@
 """`MVPNTrainer`: transformers' Trainer with per-part rates, batches by length and entity scores."""
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
-from transformers import Trainer
+from torch import nn
+from transformers import Trainer, TrainingArguments
 
+from ..auto import MVPNForTokenClassification, MVPNProcessor
 from ..evaluation.metrics import entity_scores
 from ..inputs.batches import chunks
 from ..inputs.tags import tags_of
 from .cache import CachedRows
 from .epochs import StopDivergence
-from .memory import REPLAY_OVERHEAD, room_for_pieces
+from .memory import REPLAY_OVERHEAD, piece_budget
 from .publishing import PublishingMixin
 from .replay import Replayer, in_few_shapes
 
@@ -66,15 +68,16 @@ class MVPNTrainer(PublishingMixin, Trainer):
 
     def __init__(
         self,
-        model: Any,
-        args: Any,
-        processing_class: Any,
+        model: MVPNForTokenClassification,
+        args: TrainingArguments,
+        processing_class: MVPNProcessor,
         rates: Mapping[str, float] | None = None,
         **kwargs: Any,
     ) -> None:
         self.rates = dict(rates or {})
+        self.unscored_types: Collection[str] = ()  # The gold labels do not mark these.
         self._replayer: Replayer | None = None
-        self._room: float | None = None
+        self._budget: float | None = None
         args.remove_unused_columns = False  # The collator needs raw posts whole.
         args.logging_nan_inf_filter = False  # It hides a diverged run, and reads each loss back to the host.
         kwargs.setdefault("data_collator", processing_class.collator(model.config))
@@ -82,7 +85,7 @@ class MVPNTrainer(PublishingMixin, Trainer):
         super().__init__(model, args, processing_class=processing_class.for_config(model.config), **kwargs)
         self.add_callback(StopDivergence())
 
-    def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
+    def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
         if self.optimizer is None:
             rates = {"learning_rate": self.args.learning_rate, "weight_decay": self.args.weight_decay}
             kind, options = self.optimizer_cls_and_kwargs or self.get_optimizer_cls_and_kwargs(self.args)
@@ -96,11 +99,13 @@ class MVPNTrainer(PublishingMixin, Trainer):
         size = self.args.train_batch_size * self.args.world_size
         return LengthSampler(dataset.lengths(), size, self.args.data_seed or self.args.seed)
 
-    def training_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> torch.Tensor:
-        room = self._room_for_pieces()
+    def training_step(
+        self, model: nn.Module, inputs: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> torch.Tensor:
+        budget = self._piece_budget()
         pieces = inputs["input_ids"].numel() * (2 if self.model.config.agreement else 1)
-        is_large = pieces > room
-        if pieces * REPLAY_OVERHEAD <= room and self._can_replay(inputs):
+        is_large = pieces > budget
+        if pieces * REPLAY_OVERHEAD <= budget and self._can_replay(inputs):
             return self._replay(model, inputs)
         if is_large and not self.model.is_activation_checkpointing:
             self.model.activation_checkpointing_enable()
@@ -111,10 +116,10 @@ class MVPNTrainer(PublishingMixin, Trainer):
                 self.model.disable_input_require_grads()
         return super().training_step(model, inputs, *args, **kwargs)
 
-    def _room_for_pieces(self) -> float:
-        if self._room is None:
-            self._room = room_for_pieces(self.model, self.args.device, self.args.bf16 or self.args.fp16)
-        return self._room
+    def _piece_budget(self) -> float:
+        if self._budget is None:
+            self._budget = piece_budget(self.model, self.args.device, self.args.bf16 or self.args.fp16)
+        return self._budget
 
     def _can_replay(self, inputs: dict[str, Any]) -> bool:
         """Whether this is a plain step on one GPU, over frozen features and texts that fit the window."""
@@ -125,7 +130,7 @@ class MVPNTrainer(PublishingMixin, Trainer):
         has_own_loss = self.compute_loss_func is None and type(self).compute_loss is Trainer.compute_loss
         return is_alone and is_plain and fits and has_own_loss and not args.gradient_checkpointing
 
-    def _replay(self, model: Any, inputs: dict[str, Any]) -> torch.Tensor:
+    def _replay(self, model: nn.Module, inputs: dict[str, Any]) -> torch.Tensor:
         if not model.training:
             model.train()
         if self._replayer is None:
@@ -151,7 +156,8 @@ class MVPNTrainer(PublishingMixin, Trainer):
         ):
             for spans, ids in zip(self.model.decode(batch, gold >= 0), gold.tolist(), strict=True):
                 references.append([names[index] for index in ids if index >= 0])
-                predictions.append(tags_of(spans, len(references[-1])))
+                scored = (span for span in spans if span.type not in self.unscored_types)
+                predictions.append(tags_of(scored, len(references[-1])))
         return entity_scores(predictions, references)
 
     def _metrics(self, outputs: Any) -> dict[str, float]:

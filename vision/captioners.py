@@ -6,7 +6,13 @@ from typing import Any
 
 import torch
 from PIL import Image
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers import (
+    AutoModelForImageTextToText,
+    AutoProcessor,
+    BatchFeature,
+    PreTrainedModel,
+    ProcessorMixin,
+)
 
 from ..inputs.batches import chunks
 from ..inputs.turns import pause
@@ -51,7 +57,11 @@ class Captioner(Part):
 
     @torch.no_grad()
     def _generate(
-        self, model: Any, processor: Any, images: list[Image.Image], max_new_tokens: int
+        self,
+        model: PreTrainedModel,
+        processor: ProcessorMixin,
+        images: list[Image.Image],
+        max_new_tokens: int,
     ) -> list[str]:
         is_chat = bool(getattr(processor, "chat_template", None))
         inputs = (
@@ -62,18 +72,22 @@ class Captioner(Part):
         answers = ids[:, inputs["input_ids"].shape[1] :] if is_chat else ids
         return [text.strip() for text in processor.batch_decode(answers.cpu(), skip_special_tokens=True)]
 
-    def _question(self, processor: Any, images: list[Image.Image]) -> Any:
-        message = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": self.prompt}]}
-        question = processor.apply_chat_template([message], add_generation_prompt=True)
-        # Unless told not to, some cut each picture into a dozen tiles.
-        whole = (
-            {"do_image_splitting": False} if hasattr(processor.image_processor, "do_image_splitting") else {}
-        )
-        return processor(
-            text=[question] * len(images),
-            images=[[image] for image in images],
-            padding=True,
-            padding_side="left",
+    def _question(self, processor: ProcessorMixin, images: list[Image.Image]) -> BatchFeature:
+        """The template tokenises too, since it knows whether it has written the opening token itself."""
+        question = {"type": "text", "text": self.prompt}
+        chats = [
+            [{"role": "user", "content": [{"type": "image", "image": image}, question]}] for image in images
+        ]
+        options: dict[str, Any] = {"padding": True, "padding_side": "left"}
+        if hasattr(processor.image_processor, "do_image_splitting"):
+            options["do_image_splitting"] = (
+                False  # Unless told not to, some cut a picture into a dozen tiles.
+            )
+        return processor.apply_chat_template(
+            chats,
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
             return_tensors="pt",
-            **whole,
+            processor_kwargs=options,
         )

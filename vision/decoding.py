@@ -24,6 +24,7 @@ NO_IMAGE = Image.new("RGB", (0, 0))
 
 T = TypeVar("T")
 Decoded = list[Picture | PictureError]
+Packed = list[tuple[Picture | PictureError, list[Size]]]
 
 
 @dataclass(frozen=True)
@@ -77,36 +78,35 @@ def in_threads(function: Callable[[Any], T], items: Sequence[Any], threads: int 
     return results
 
 
-def _decode(sources: Sequence[Source], plan: Plan) -> tuple[Decoded, np.ndarray]:
-    """The pictures, whose `views` are offsets into one run of bytes that a device gets in one copy."""
+def _decode(sources: Sequence[Source], plan: Plan) -> tuple[Packed, np.ndarray]:
+    """The pictures with the sizes of their views, and all those views as one run of bytes.
 
-    def attempt(source: Source) -> Picture | PictureError:
+    A device then gets them in one copy.
+    """
+
+    def attempt(source: Source) -> tuple[Picture | PictureError, dict[Size, np.ndarray]]:
         try:
             picture = read_picture(source, plan.side)
         except PictureError as error:
-            return error
-        picture.views = {size: picture.resized(size) for size in {rule(picture.size) for rule in plan.views}}
+            return error, {}
+        views = {size: picture.resized(size) for size in {rule(picture.size) for rule in plan.views}}
         if not plan.keeps_image:
             picture.image = NO_IMAGE
-        return picture
+        return picture, views
 
-    pictures = in_threads(attempt, sources)
-    arrays, offset = [np.empty(0, np.uint8)], 0
-    for picture in pictures:
+    attempts = in_threads(attempt, sources)
+    pixels = [view.reshape(-1) for _, views in attempts for view in views.values()]
+    packed = [(picture, list(views)) for picture, views in attempts]
+    return packed, np.concatenate([np.empty(0, np.uint8), *pixels])
+
+
+def _unpack(packed: Packed, pixels: Tensor, device: torch.device) -> Decoded:
+    pixels, offset = send(pixels, device), 0
+    for picture, sizes in packed:
         if not isinstance(picture, PictureError):
-            for size, view in picture.views.items():
-                arrays.append(view.reshape(-1))
-                picture.views[size] = offset
-                offset += view.size
-    return pictures, np.concatenate(arrays)
-
-
-def _unpack(pictures: Decoded, pixels: Tensor, device: torch.device) -> Decoded:
-    pixels = send(pixels, device)
-    for picture in pictures:
-        if not isinstance(picture, PictureError):
-            for (width, height), offset in picture.views.items():
+            for width, height in sizes:
                 picture.views[width, height] = pixels.as_strided(
                     (height, width, 3), (width * 3, 3, 1), offset
                 )
-    return pictures
+                offset += height * width * 3
+    return [picture for picture, _ in packed]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModelForObjectDetection
+from transformers import AutoConfig, AutoModelForObjectDetection, PreTrainedModel
 
 from ..inputs.batches import chunks
 from ..inputs.posts import Box
@@ -28,6 +28,8 @@ PIXELS_AT_ONCE_ON_ACCELERATOR = 26_000_000
 
 
 class Detection(NamedTuple):
+    """An object that was found, and where."""
+
     name: str
     box: Box
 
@@ -35,7 +37,7 @@ class Detection(NamedTuple):
 class DetectorNetwork(nn.Module):
     """Normalised pixels in; each query's class scores and its box, as fractional centre and size, out."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: PreTrainedModel) -> None:
         super().__init__()
         self.model = model
 
@@ -49,7 +51,8 @@ class DetectorNetwork(nn.Module):
 
 @dataclass
 class Detector(Part):
-    """
+    """The part that finds regions.
+
     Attributes:
         size: Pictures are scaled to about `size` squared pixels.
         threshold: The least probability of an object.
@@ -103,7 +106,7 @@ class Detector(Part):
         corners = np.concatenate([centres - sides / 2, centres + sides / 2], axis=2).clip(0, 1)
         corners = (corners * [[picture.size * 2] for picture in pictures]).round(1)  # (pictures, queries, 4)
         areas = (corners[..., 2:] - corners[..., :2]).prod(2)
-        salience = scores * np.sqrt(areas) * (scores >= self.threshold)
+        salience = np.where(scores >= self.threshold, scores * np.sqrt(areas), 0)
 
         rows, queries = np.nonzero(salience > 0)
         order = np.argsort(-salience[rows, queries], kind="stable")

@@ -1,21 +1,40 @@
 """Reads a picture from any source, as a person would see it."""
 
 import io
+import math
 import os
+import threading
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
 from ..inputs.posts import Source
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 MAX_PIXELS = 150_000_000
+MAX_KEPT_PIXELS = 8_000_000  # A batch holds many pictures, so a larger one shrinks whatever its shape.
+MAX_PIXELS_SIDE_BY_SIDE = 40_000_000  # Larger pictures are decoded one at a time.
+ROWS_A_STRIP = 256
 # Not every format that Pillow knows: EPS, for one, would run Ghostscript on a stranger's file.
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "PPM", "HEIF")
+
+# What makes a picture upright, by its EXIF orientation.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 Size = tuple[int, int]
 
@@ -30,7 +49,8 @@ class PictureError(ValueError):
 
 @dataclass(eq=False)
 class Picture:
-    """
+    """A decoded picture.
+
     Attributes:
         image: Upright and in RGB, perhaps decoded at a reduced size.
         size: The full width and height, which boxes refer to.
@@ -39,7 +59,7 @@ class Picture:
 
     image: Image.Image
     size: Size
-    views: dict[Size, Any] = field(default_factory=dict)
+    views: dict[Size, "Tensor"] = field(default_factory=dict)
 
     def resized(self, size: Size) -> np.ndarray:
         return np.asarray(self.image.resize(size, Image.Resampling.BILINEAR))
@@ -87,7 +107,9 @@ def open_image(source: Source) -> Iterator[Image.Image]:
         raise PictureError(f"{name} is broken, or in none of these formats: {_formats_in_words()}.") from None
     except Image.DecompressionBombError:
         raise PictureError(f"{name} is past the limit of {MAX_PIXELS:,} pixels.") from None
-    except (OSError, ValueError, TypeError, SyntaxError, EOFError, RuntimeError) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # Pillow's plugins raise all kinds, such as `struct.error` and `KeyError`.
         raise PictureError(f"{name} is broken: {error}") from error
 
 
@@ -119,13 +141,50 @@ def read_picture(source: Source, side: int | None = None) -> Picture:
     """Decode a path, bytes, a PIL image or an array. A large one may shrink, down to `side` by `side`."""
     with open_image(source) as image:
         width, height = image.size
+        is_tiff = image.format == "TIFF"  # Pillow makes those upright by itself.
         if side and image is not source:  # A caller's own image is left as it is.
             image.draft("RGB", (side, side))
-        if image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8) and image.format != "TIFF":
-            width, height = height, width  # Pillow reports a TIFF's size upright already.
-        upright = _to_rgb(ImageOps.exif_transpose(image))
-        factor = min(upright.size) // (2 * side) if side else 0
-        return Picture(upright.reduce(factor) if factor > 1 else upright, (width, height))
+        is_huge = image.width * image.height > MAX_PIXELS_SIDE_BY_SIDE
+        with _one_at_a_time(os.getpid()) if is_huge else nullcontext():
+            image.load()
+            orientation = None if is_tiff else _orientation(image)
+            rgb = _to_rgb(image) if side is None else _within_memory(image)
+            if rgb is image:
+                rgb = image.copy()
+            if image is not source:
+                image.close()
+    if orientation in _TURNS:
+        rgb = rgb.transpose(_TURNS[orientation])
+    if orientation in (5, 6, 7, 8):
+        width, height = height, width
+    factor = min(rgb.size) // (2 * side) if side else 0
+    return Picture(rgb.reduce(factor) if factor > 1 else rgb, (width, height))
+
+
+@cache
+def _one_at_a_time(process: int) -> threading.Lock:
+    """A lock for each process, since a forked one may have inherited another that is held."""
+    return threading.Lock()
+
+
+def _orientation(image: Image.Image) -> Any:
+    """Only this tag is read. `ImageOps.exif_transpose` writes all the others back, and fails on a bad one."""
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation)
+    except Exception:
+        return None
+
+
+def _within_memory(image: Image.Image) -> Image.Image:
+    """In RGB, and of at most about `MAX_KEPT_PIXELS`. It is converted in strips, to spare a whole copy."""
+    factor = math.ceil(math.sqrt(image.width * image.height / MAX_KEPT_PIXELS))
+    if factor == 1:
+        return _to_rgb(image)
+    small = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)))
+    for top in range(0, small.height, ROWS_A_STRIP):
+        strip = image.crop((0, top * factor, image.width, min((top + ROWS_A_STRIP) * factor, image.height)))
+        small.paste(_to_rgb(strip).reduce(factor), (0, top))
+    return small
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

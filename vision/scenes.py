@@ -11,6 +11,8 @@ from .pictures import Picture, PictureError
 
 @dataclass(eq=False)
 class SceneRegion:
+    """A region of a scene. `picture` is its decoded `source`, if it came as a crop."""
+
     box: Box | None = None
     caption: str | None = None
     source: Source | None = None

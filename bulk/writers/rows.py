@@ -77,6 +77,8 @@ class Output(ABC):
 
 
 class JsonLines(Output):
+    """One object a line."""
+
     def render(self, predictions: Sequence[Prediction]) -> bytes:
         return "".join(f"{to_json(self.row(prediction))}\n" for prediction in predictions).encode()
 
@@ -186,7 +188,8 @@ def _paths_unless_named_so(post: Example) -> list[str | None]:
 
 
 def _one_line(text: str) -> str:
-    return re.sub("[\t\r\n]", " ", text)
+    """Also without NUL, which would make readers take the file for binary."""
+    return re.sub("[\t\r\n]", " ", text).replace("\0", "\ufffd")
 
 
 def _one_word(name: str) -> str:

@@ -59,6 +59,8 @@ class Csv(Output):
 
 
 class Tsv(Csv):
+    """The same table, with tabs."""
+
     separator = "\t"
 
 

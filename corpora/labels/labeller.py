@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from ...inputs.spans import CharSpan, cut_at_edges, tags_over, without_edge_blanks
-from ...inputs.words import WordStyle, token_offsets
+from ...inputs.words import PLAIN_STYLE, token_offsets
 from ..cells import is_blank, spaced_list
 from ..options import DataOptions
 from ..readers.lines import located
@@ -18,8 +18,6 @@ from .schemes import TagReader
 from .spans import parse_annotation, sound_spans
 
 logger = logging.getLogger("mvpn")
-
-_WORDS = WordStyle()
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ class Labeller:
         if text is None:
             text = spelt
         elif spelt != text:
-            words = _WORDS.split(text)
+            words = PLAIN_STYLE.split(text)
         annotations = self._offsets.in_characters(row, text, list(map(parse_annotation, values)))
         kept = [annotation for annotation in annotations if self._renamed.get(annotation.span.type) != "O"]
         spans = sound_spans(text, kept, partial(self._on_bad_span, row.where))

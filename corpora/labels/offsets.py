@@ -11,13 +11,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 
-from ...inputs.words import WordStyle
+from ...inputs.words import PLAIN_STYLE
 from ..options import OFFSETS
 from ..readers.rows import RawPost
 from .spans import Annotation
 
 _COUNTED_IN_SEVERAL_WAYS = re.compile("[\U00010000-\U0010ffff]|\r\n")
-_WORDS = WordStyle()
 
 Annotations = tuple[Annotation, ...]
 AllAnnotations = Callable[[], Iterator[tuple[str, list[Annotation]]]]
@@ -105,7 +104,7 @@ def _by_mention(text: str, options: dict[str, Annotations]) -> Annotations:
 
 def _best_countings(text: str, options: dict[str, Annotations]) -> set[str]:
     """The countings under which the spans cut no word, and have the fewest blanks at their edges."""
-    inside_words = {place for start, end in _WORDS.split(text) for place in range(start + 1, end)}
+    inside_words = {place for start, end in PLAIN_STYLE.split(text) for place in range(start + 1, end)}
     blanks = {}
     for counting, annotations in options.items():
         spans = [annotation.span for annotation in annotations]

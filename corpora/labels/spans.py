@@ -19,7 +19,10 @@ class Annotation(NamedTuple):
     def agrees_with(self, text: str) -> bool:
         """Tools collapse a mention's blanks, and write its line breaks as a backslash and an n."""
         covered = text[self.span.start : self.span.end]
-        return self.mention is None or _without_blanks(self.mention) == _without_blanks(covered)
+        is_inside = self.span.end <= len(text)
+        return self.mention is None or (
+            is_inside and _without_blanks(self.mention) == _without_blanks(covered)
+        )
 
 
 def parse_annotation(value: Any) -> Annotation:

@@ -12,6 +12,7 @@ from ..readers.json_files import json_items
 from ..readers.lines import located
 from .attachments import picture_fields
 from .files import EXTENSIONS
+from .namesakes import Namesakes
 
 _OF_THE_PICTURE = ("caption", "regions", "writing")
 _OF_THE_POST = ("relevance", "context")  # One picture may serve many posts, so a row's `text` narrows these.
@@ -23,8 +24,8 @@ Notes = dict[tuple[str, str | None], Any]
 class Captions:
     """Fills in what a corpus's own rows leave out."""
 
-    def __init__(self, path: Path, locate: Locate) -> None:
-        self.path, self.was_used = path, False
+    def __init__(self, path: Path, locate: Locate, namesakes: Namesakes) -> None:
+        self.path, self.was_used, self._namesakes = path, False, namesakes
         self._notes: dict[str, Notes] = {}
         for item in json_items(path):
             with located(item.where):
@@ -68,8 +69,11 @@ class Captions:
     def _notes_of(self, name: str) -> Notes:
         """The corpus and the file may differ in whether a name has its folder and its extension."""
         last = name.rpartition("/")[2]
-        for form in (name, _without_extension(name), last, _without_extension(last)):
+        for form in (name, _without_extension(name)):
             if form in self._notes:
+                return self._notes[form]
+        for form in (last, _without_extension(last)):
+            if form in self._notes and not self._namesakes.exist_for(name):
                 return self._notes[form]
         return self._by_stem.get(name, {})
 

@@ -92,7 +92,7 @@ def require_pictures(
             f"In {corpus.data}, {census.lost} of {census.named} posts that name a picture have neither "
             f"that picture nor a caption. {census.first_problem} "
             f"Searched: {corpus.finder(corpus.splits[split][0]).searched()}. "
-            "Pass --images or --captions, or use a text-only model (--variant bert-crf)."
+            "Pass --images or --captions, or use a text-only model."
         )
     was_used = any(other.captions and other.captions.was_used for other in (corpus, *beside))
     if corpus.captions and census.named > 20 and not was_used:

@@ -13,6 +13,7 @@ from urllib.parse import unquote, urlsplit
 
 from ...inputs.posts import Source, Unavailable
 from .downloads import NotDownloaded
+from .namesakes import Namesakes, last_part
 
 EXTENSIONS = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif", ".heic", ".heif")
 _ENDINGS = ("", *EXTENSIONS, ".JPG", ".JPEG", ".PNG", ".HEIC")
@@ -66,11 +67,14 @@ def _content_or_name(image: Any) -> bytes | str | Unavailable | None:
 class PictureFinder:
     """Looks in `images` or else in the usual folders beside the data. It never fetches a URL.
 
-    A URL is looked up by its last part, as a copy of it would be called, unless it `will_download`.
+    Unless it `will_download`, a URL is looked up as a copy of it would be called: by the end of its path, or
+    by its last part if no other picture has the same.
     """
 
-    def __init__(self, home: Path, images: str | None, will_download: bool = False) -> None:
-        self.home, self._will_download = home.resolve(), will_download
+    def __init__(
+        self, home: Path, images: str | None, namesakes: Namesakes, will_download: bool = False
+    ) -> None:
+        self.home, self._namesakes, self._will_download = home.resolve(), namesakes, will_download
         if images is not None:
             if not Path(images).is_dir():
                 raise FileNotFoundError(f"The folder of pictures {images} does not exist.")
@@ -97,6 +101,13 @@ class PictureFinder:
             paths = list(self._served_paths(name) if is_served else self._paths(name))
             if found := _first_file(paths):
                 return found
+            if not is_served and (found := _first_file(list(self._paths_by_last_part(name)))):
+                if not self._namesakes.exist_for(name):
+                    return found
+                return Unavailable(
+                    f"The picture {value[:300]} is not the only one called {found.name}, so that file may be "
+                    "another. Keep the last folders of its address, or pass --download-pictures."
+                )
         if is_url:
             reason = f"The picture {value[:300]} is a URL. To fetch it, pass --download-pictures."
             return NotDownloaded(reason, value)
@@ -104,15 +115,17 @@ class PictureFinder:
 
     def _paths(self, name: str) -> Iterator[str]:
         yield from (os.path.join(folder, name) for folder in (*self.folders, self.home))
-        first, _, rest = name.partition("/")
-        last = name.rpartition("/")[2]
-        if _URL.match(name):
-            others = [last, unquote(last.partition("?")[0])]
-        elif re.match(r"/|\w:/", name):  # A path on another machine.
-            others = [last]
+        parts = unquote(name.partition("?")[0]).split("/") if _URL.match(name) else name.split("/")
+        if _is_from_elsewhere(name):
+            ends = ["/".join(parts[start:]) for start in range(1, len(parts) - 1) if all(parts[start:])]
         else:  # images/x.jpg, with that folder given as --images.
-            others = [rest] if rest and _FOLDER.fullmatch(first) else []
-        yield from (os.path.join(folder, other) for other in dict.fromkeys(others) for folder in self.folders)
+            ends = ["/".join(parts[1:])] if parts[1:] and _FOLDER.fullmatch(parts[0]) else []
+        if ".." not in parts:
+            yield from (os.path.join(folder, end) for end in ends for folder in self.folders)
+
+    def _paths_by_last_part(self, name: str) -> Iterator[str]:
+        forms = dict.fromkeys([name.rpartition("/")[2], last_part(name)] if _is_from_elsewhere(name) else [])
+        return (os.path.join(folder, form) for form in forms for folder in self.folders)
 
     def _served_paths(self, name: str) -> Iterator[str]:
         """Label Studio names a file from a root that only it knows, so each end of the path is tried.
@@ -125,6 +138,11 @@ class PictureFinder:
             original = _UPLOAD_PREFIX.sub("", parts[-1])
             ends += [original, original.replace("_", " ")]
         return (os.path.join(folder, end) for end in ends for folder in (self.home, *self.folders))
+
+
+def _is_from_elsewhere(name: str) -> bool:
+    """Whether it is a URL, or a path on another machine."""
+    return bool(_URL.match(name) or re.match(r"/|\w:/", name))
 
 
 def _first_file(paths: list[str]) -> Path | None:

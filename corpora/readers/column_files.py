@@ -11,7 +11,16 @@ from ...inputs.fields import find_fields
 from ..labels.schemes import is_tag, parse_tag
 from ..options import DataOptions
 from ..pictures.attachments import listed_pictures
-from .column_layout import COMMENT, HEADER, PREDICTED, ColumnLayout, FirstLines, cells_of
+from .column_layout import (
+    COMMENT,
+    END_OF_POST,
+    HEADER,
+    PREDICTED,
+    ColumnLayout,
+    FirstLines,
+    cells_of,
+    opens_context,
+)
 from .lines import located, numbered_lines
 from .rows import RawPost
 
@@ -27,6 +36,7 @@ class _Block:
     fields: dict[str, Any] = field(default_factory=dict)
     words: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
+    context: list[str] | None = None
 
 
 def read_columns(path: Path, options: DataOptions) -> Iterator[RawPost]:
@@ -39,6 +49,10 @@ def read_columns(path: Path, options: DataOptions) -> Iterator[RawPost]:
             block = None
         if header:
             block = _Block(where, has_header=True, fields={"image_id": header[1].strip() or None})
+        elif block and block.context is not None:
+            block.context += cells_of(line)[:1]
+        elif block and END_OF_POST in line and opens_context(cells_of(line)):
+            block.context = []
         elif COMMENT.match(line):
             if layout.is_predicted and line.strip() != PREDICTED:
                 block = block or _Block(where)
@@ -99,7 +113,7 @@ def _with_whole_type(cells: list[str], layout: ColumnLayout) -> list[str]:
 
 
 def _row(block: _Block, layout: ColumnLayout) -> RawPost:
-    fields = dict(block.fields)
+    fields = block.fields | ({"context": " ".join(block.context)} if block.context else {})
     if len(listed_pictures(find_fields(fields).get("image"))) > 1 and not isinstance(
         fields.get("image_id"), list
     ):

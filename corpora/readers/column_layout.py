@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
@@ -17,6 +17,7 @@ from .lines import numbered_lines
 HEADER = re.compile(r"\s*(?:IMGID|WID) *: *(?!O\s*$|[BI]-)([^\t]*)\s*", re.IGNORECASE)
 COMMENT = re.compile(r"-DOCSTART-|# ?[\w.]+( [\w.]+)? = |# (id|newdoc|newpar)\s", re.IGNORECASE)
 PREDICTED = '# tagged_by = "mvpn"'
+END_OF_POST = "<EOS>"  # In PGIM's files. The words from there on are context.
 SAMPLE_LINES = 2000
 MAX_COLUMNS = 100
 _QUOTED = re.compile(r'""""\t.*|"([^"]|"")*+"(\t"[^"]*")+')
@@ -28,6 +29,8 @@ _WITH_POSITION = regex.compile(r"(\D+|\d)\d+")  # Weibo NER: a character, then i
 
 @dataclass(frozen=True)
 class ColumnLayout:
+    """Where a column file keeps what. Columns count from 0."""
+
     width: int
     word_column: int
     tag_column: int | None
@@ -60,9 +63,8 @@ class FirstLines:
         self.lines = [line[:2000] for _, line in islice(numbered_lines(path), SAMPLE_LINES)]
         self.has_headers = any(map(HEADER.fullmatch, self.lines))
         self.is_predicted = PREDICTED in map(str.strip, self.lines)
-        self.cells = [
-            cells_of(line) for line in self.lines if not (HEADER.fullmatch(line) or COMMENT.match(line))
-        ]
+        content = (line for line in self.lines if not (HEADER.fullmatch(line) or COMMENT.match(line)))
+        self.cells = list(_without_context(map(cells_of, content)))
         # A line that opens with # may be a word or a comment, so it is no evidence while there are others.
         filled = [row for row in self.cells if row]
         self.rows = [row for row in filled if row[0] != "#"] or filled
@@ -115,6 +117,18 @@ class FirstLines:
         # CoNLL-2003 has a column of phrase chunks before its entities.
         entities = (n for n in self.tag_columns if not {"B-NP", "I-NP"} & set(self.columns[n]))
         return next(entities, self.width - 1) or None
+
+
+def opens_context(cells: Sequence[str]) -> bool:
+    return len(cells) > 1 and cells[0] == END_OF_POST and not is_tag(cells[-1])
+
+
+def _without_context(rows: Iterable[list[str]]) -> Iterator[list[str]]:
+    is_context = False
+    for cells in rows:
+        is_context = bool(cells) and (is_context or opens_context(cells))
+        if not is_context:
+            yield cells
 
 
 def _usual_width(rows: Sequence[list[str]]) -> int:

@@ -14,14 +14,17 @@ from .column_files import read_columns
 from .column_layout import FirstLines
 from .json_files import JSON_SUFFIXES, json_items, opens_like_json
 from .lines import suffix_of
-from .plain import is_prediction, read_lines, read_records
+from .plain import is_prediction, read_lines, read_records, require_prose
 from .rows import Item, RawPost
 from .spreadsheets import xlsx_items
 from .tables import csv_items, find_header, tsv_items
 
 TEXT_SUFFIXES = (".txt", ".conll", ".bio", ".iob", ".iob2", ".bmes")
 SUFFIXES = (*JSON_SUFFIXES, *TEXT_SUFFIXES, ".csv", ".tsv", ".xlsx", ".parquet")
-_UNREAD_SUFFIXES = (".xls", ".ods", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".spacy", ".docx", ".pdf")
+_UNREAD_SUFFIXES = (
+    ".xls", ".ods", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".spacy", ".docx", ".pdf",
+    ".js", ".ann", ".xml", ".html", ".htm", ".yaml", ".yml", ".sql", ".rtf", ".srt", ".vtt",
+)  # fmt: skip
 
 _TEXT_FILES: dict[str, Callable[[Path, DataOptions], Iterator[RawPost]]] = {
     "columns": read_columns,
@@ -52,6 +55,8 @@ _LAYOUTS: dict[str, Callable[[Iterable[Item], DataOptions], Iterator[RawPost]]] 
 
 @dataclass(frozen=True)
 class Reader:
+    """A source's format, and a function that starts a pass over its rows."""
+
     format: str
     rows: Callable[[], Iterator[RawPost]]
 
@@ -89,9 +94,13 @@ def _container_of(source: Any, options: DataOptions) -> str:
         return "tsv"
     if options.format:  # A tool's layout, in a file whose name does not tell what holds it.
         return "csv" if find_header(source, options, ",\t;|") else "json"
-    if FirstLines(source).is_column_file(options):
+    first_lines = FirstLines(source)
+    if first_lines.is_column_file(options):
         return "columns"
-    return "tsv" if suffix == ".tsv" else "text"
+    if suffix == ".tsv":
+        return "tsv"
+    require_prose(source, first_lines.lines)
+    return "text"
 
 
 def _layout_of(sample: list[Any], options: DataOptions) -> str | None:

@@ -1,6 +1,7 @@
 """Posts that need no reader of their own: one a line of text, or one a record with named columns."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,26 @@ from typing import Any
 from ..options import DataOptions
 from .lines import filled_lines
 from .rows import Item, RawPost
+
+_NOT_PROSE = {
+    "rows of a table without a header": re.compile(r"\t|^# \w+ = |^\d+[,;][^\s\d]"),
+    "code or JSON": re.compile(
+        r"""^(window\.|var |const )\S+ =|^"[^"]*" ?: |^[\]\[{}(),;]+$|^[\[{]+ ?["']"""
+    ),
+    "HTML or XML": re.compile(r"^<[?!/]?[A-Za-z][^<>]*>"),
+}
+
+
+def require_prose(path: Path, lines: Sequence[str]) -> None:
+    """Refuse a file of another format, which would otherwise give a post for each of its `lines`."""
+    filled = [line.strip() for line in lines if line.strip()]
+    for what, sign in _NOT_PROSE.items():
+        if sum(bool(sign.search(line)) for line in filled) > len(filled) / 2:
+            raise ValueError(
+                f"{path}: MVPN does not know this file's format. Its lines look like {what}, and not like "
+                "posts. Save it as CSV or JSON Lines with a `text` column. If each line is a post, pass "
+                "--format text."
+            )
 
 
 def read_lines(path: Path, options: DataOptions) -> Iterator[RawPost]:

@@ -18,6 +18,8 @@ _WELL_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
 @dataclass(frozen=True)
 class Header:
+    """A table's header row, and what it shows of the file's dialect."""
+
     line: int
     separator: str
     width: int

@@ -23,6 +23,8 @@ _SENTENCE_COLUMNS = (
 
 @dataclass(frozen=True)
 class WordColumns:
+    """The names of the columns that matter."""
+
     word: str
     tag: str | None
     sentence: tuple[str, ...]  # Together they name a post, as a document and a sentence in it do.
@@ -102,7 +104,8 @@ def _posts(items: Iterable[Item], columns: WordColumns) -> Iterator[list[Item]]:
         named = {
             name: str(record[name]).strip() for name in columns.sentence if not is_blank(record.get(name))
         }
-        is_new = current | named != current if columns.sentence else not record
+        names_another_post = any(current.get(name) != value for name, value in named.items())
+        is_new = names_another_post if columns.sentence else not record
         if post and is_new:
             yield post
             post = []

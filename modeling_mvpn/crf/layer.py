@@ -46,7 +46,7 @@ class CRF(torchcrf.CRF):
         moves = np.where(self.tag_set.legal, scores[2:], -np.inf)
         return Chain(self.tag_set, start, moves, end=scores[1])
 
-    def _rules_on(self, device: torch.device) -> Rules:
+    def rules_on(self, device: torch.device) -> Rules:
         if device not in self._rules:
             arrays = ~self.tag_set.legal, self.tag_set.continues, self.tag_set.beginning
             with torch.inference_mode(False):  # Training could not use tensors made in inference mode.
@@ -55,7 +55,7 @@ class CRF(torchcrf.CRF):
 
     def _constrained(self, emissions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The start, move and end scores, in the type of `emissions`."""
-        rules, dtype = self._rules_on(emissions.device), emissions.dtype
+        rules, dtype = self.rules_on(emissions.device), emissions.dtype
         start = self.start_transitions.to(dtype).masked_fill(rules.continues, FORBIDDEN)
         moves = self.transitions.to(dtype).masked_fill(rules.illegal, FORBIDDEN)
         return start, moves, self.end_transitions.to(dtype)
@@ -87,7 +87,7 @@ class CRF(torchcrf.CRF):
         if suits_tree(emissions):
             totals = by_tree(emissions, mask, moves)  # (posts, tags)
         else:
-            rules = self._rules_on(emissions.device)
+            rules = self.rules_on(emissions.device)
             totals = by_words(emissions, mask, moves, rules.continues, rules.beginning)
         return (totals + end).logsumexp(1).masked_fill(~mask[0], 0)
 

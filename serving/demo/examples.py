@@ -21,6 +21,8 @@ SIDE, QUALITY = 640, 85
 
 @dataclass(frozen=True)
 class DemoPicture:
+    """A picture of an example, as a data URL."""
+
     name: str
     url: str
     caption: str
@@ -28,6 +30,8 @@ class DemoPicture:
 
 @dataclass(frozen=True)
 class DemoPost:
+    """One example, under the title of its button."""
+
     title: str
     text: str
     pictures: tuple[DemoPicture, ...] = ()

@@ -17,6 +17,8 @@ class FormPicture(BaseModel):
 
 
 class Form(BaseModel):
+    """The visitor's post."""
+
     text: str
     context: str = ""
     pictures: list[FormPicture] = []

@@ -54,7 +54,7 @@ def result_html(tagger: "MVPNPipeline", form: Form) -> str:
 
 def _hues(tagger: "MVPNPipeline") -> dict[str, int]:
     """Each of the model's entity types, and its colour."""
-    types = sorted({label[2:] for label in tagger.model.config.labels} - {""})
+    types = tagger.model.config.entity_types
     return {name: (FIRST_HUE + index * HUE_STEP) % 360 for index, name in enumerate(types)}
 
 

@@ -52,6 +52,8 @@ def _trunk(graph: onnx.GraphProto) -> list[str]:
 
 
 class _Feed(quantization.CalibrationDataReader):
+    """Hands the samples to ONNX Runtime's calibration."""
+
     def __init__(self, samples: Iterable[Sample]) -> None:
         self.samples = iter(samples)
 

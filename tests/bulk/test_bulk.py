@@ -1,5 +1,8 @@
+import json
 import os
+import shutil
 import tracemalloc
+from unittest.mock import Mock
 
 import pytest
 from support.tiny import read_rows, write_rows
@@ -79,7 +82,8 @@ def test_bad_input_stops_the_job_before_the_model_loads(cli, trained, tmp_path):
     write_rows(tmp_path / "in.jsonl", [{"text": "a"}, {"text": "b", "relevance": 9}])
     assert "in.jsonl:2" in cli("predict", tmp_path / "no model", *command, status=1)
     write_rows(tmp_path / "in.jsonl", [{"text": "a", "image": "a.jpg"}])
-    assert f"Searched: {tmp_path}" in cli("predict", trained, *command, status=1)
+    message = cli("predict", trained, *command, status=1)
+    assert f"Searched: {tmp_path}" in message and "--variant" not in message
 
 
 def test_memory_is_flat_from_600_to_2400_posts(cli, trained, tmp_path):
@@ -144,3 +148,24 @@ def test_a_picture_model_says_that_it_got_no_pictures(cli, trained, tmp_path):
     cli("predict", trained, "--input", source, "--output", tmp_path / "out.jsonl")
     assert "uses pictures and got none" in cli.captured.err and "perhaps 'attachment'." in cli.captured.err
     assert "missing or broken" not in cli.captured.err
+
+
+def test_a_changed_processor_starts_the_job_again(cli, trained, tmp_path, monkeypatch):
+    model = shutil.copytree(trained, tmp_path / "model")
+    source = write_rows(tmp_path / "in.jsonl", [{"text": "we saw #Ana"}] * 200)
+    command = ["predict", model, "--input", source, "--output", tmp_path / "out.jsonl"]
+    with monkeypatch.context() as patched:
+        patched.setattr(Chunks, "finish", Mock(side_effect=KeyboardInterrupt))
+        cli(*command, status=130)
+    settings = json.loads((model / "processor_config.json").read_text())
+    settings["word_style"]["attached"] = "#"
+    (model / "processor_config.json").write_text(json.dumps(settings))
+    cli(*command)
+    assert "Resuming" not in cli.captured.err
+
+
+def test_predict_and_evaluate_take_a_threshold(cli, trained, corpus, tmp_path):
+    assert json.loads(cli("predict", trained, "--text=we saw Ana", "--threshold=1")) == []
+    cli("predict", trained, "--input", corpus, "--output", tmp_path / "out.jsonl", "--threshold=1")
+    assert not any(row["entities"] for row in read_rows(tmp_path / "out.jsonl"))
+    assert json.loads(cli("evaluate", trained, corpus, "--json", "--no-compare", "--threshold=1"))["f1"] == 0

@@ -1,5 +1,6 @@
 """What `mvpn predict` writes, read back by MVPN and by other tools."""
 
+import base64
 import csv
 import datetime
 import io
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from pyarrow import parquet
 from support.tiny import picture, write_rows
 
@@ -138,7 +140,8 @@ def test_types_and_embedded_pictures_survive(tmp_path):
     parquet.write_table(pa.Table.from_pylist([row]), tmp_path / "in.parquet")
     for kind in ("jsonl", "label-studio", "parquet"):
         output, _ = write(tmp_path / "in.parquet", tmp_path, kind)
-        assert Corpus(output.path).dataset("train")[0].pictures[0].source == content.getvalue()
+        source = Corpus(output.path).dataset("train")[0].pictures[0].source
+        assert (source.read_bytes() if kind == "label-studio" else source) == content.getvalue()
         assert b"NaN" not in output.path.read_bytes()
     (found,) = parquet.read_table(output.path).to_pylist()
     assert (found["id"], found["on"]) == (row["id"], row["on"])
@@ -159,7 +162,7 @@ def test_label_studio_tasks_fit_their_config(home):
     output, _ = write(write_rows(home / "in.jsonl", rows), home, "label-studio")
     first, second = json.loads(output.path.read_text(encoding="utf-8"))
     assert first["data"]["image"] == "/data/local-files/?d=images/my%20dog%2B%C3%A9%26%2520.png"
-    assert first["data"]["caption"] == ["a dog", None] and second["data"]["images"] == []
+    assert first["data"]["caption"] == ["a dog", None] and second["data"]["images"] == [""]
     (region,) = first["predictions"][0]["result"]
     assert region["value"] == {"start": 2, "end": 8, "text": "Ana Bo", "labels": ["PER"]}
 
@@ -180,3 +183,48 @@ def test_the_tally_keeps_the_commonest_words_in_bounded_memory():
 
 def test_the_command_line_offers_every_format():
     assert tuple(FORMATS) == OUTPUT_FORMATS
+
+
+def test_parquet_keeps_each_column_as_it_was(tmp_path):
+    columns = {
+        "text": pa.array(["a b c", "d"], pa.large_string()),
+        "entities": pa.array([1, None], pa.int8()),
+        "at": pa.array([1_700_000_000_123_456_789, None], pa.timestamp("ns", "UTC")),
+        "time": pa.array([123_456_789, 1], pa.time64("ns")),
+        "share": pa.array([0.1, None], pa.float32()),
+        "id": pa.array([None, 2**64 - 1], pa.uint64()),
+        "counts": pa.array([[("a", 1)], None], pa.map_(pa.string(), pa.int32())),
+        "key": pa.array([bytes(16), None], pa.uuid()),
+        "kind": pa.array(["x", "y"]).dictionary_encode(),
+    }
+    parquet.write_table(pa.table(columns), tmp_path / "in.parquet")
+    given = parquet.read_table(tmp_path / "in.parquet").rename_columns({"entities": "input_entities"})
+    found = parquet.read_table(write(tmp_path / "in.parquet", tmp_path, "parquet")[0].path)
+    assert found.select(given.column_names).equals(given)
+
+
+@pytest.mark.parametrize(("other", "expected"), [(None, 2**62 + 1), (0.5, str(2**62 + 1))])
+def test_parquet_rounds_no_long_id(tmp_path, other, expected):
+    source = write_rows(tmp_path / "in.jsonl", [{"text": "a", "id": other}, {"text": "a", "id": 2**62 + 1}])
+    assert parquet.read_table(write(source, tmp_path, "parquet")[0].path)["id"][1].as_py() == expected
+
+
+def test_a_column_file_of_a_text_with_a_nul_reads_back(tmp_path):
+    output, _ = write(write_rows(tmp_path / "in.jsonl", [{"text": "a \0 b c"}]), tmp_path, "columns")
+    assert Corpus(output.path).dataset("train")[0].tags[1:3] == ("B-PER", "I-PER")
+
+
+def test_label_studio_gets_pictures_that_a_browser_shows_below_a_narrow_root(tmp_path):
+    for folder in ("data/images", "out"):
+        (tmp_path / folder).mkdir(parents=True)
+    paths = [tmp_path / f"data/images/a.{kind}" for kind in ("png", "tiff")]
+    for path in paths:
+        picture().save(path)
+    embedded = f"data:image/png;base64,{base64.b64encode(paths[0].read_bytes()).decode()}"
+    rows = [{"text": "a", "images": [*map(str, paths), embedded]}]
+    output, _ = write(write_rows(tmp_path / "data/in.jsonl", rows), tmp_path / "out", "label-studio")
+    assert f"  LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={tmp_path}" in output.advice()
+    [task] = json.loads(output.path.read_text())
+    shown = [tmp_path / address.removeprefix("/data/local-files/?d=") for address in task["data"]["images"]]
+    assert [Image.open(path).format for path in shown] == ["PNG", "JPEG", "PNG"]
+    assert [one.source for one in Corpus(output.path).dataset("train")[0].pictures] == [*paths, shown[2]]

@@ -309,7 +309,7 @@ def test_an_endless_line_is_refused_in_bounded_memory(tmp_path, name):
 @pytest.mark.parametrize("depth", [200, 2000, 200_000])
 def test_deeply_nested_json_is_refused(tmp_path, depth):
     nested = "[" * depth + "]" * depth
-    with pytest.raises(ValueError, match=r"a.jsonl:2: This JSON is nested more than 100 deep"):
+    with pytest.raises(ValueError, match=r"a.jsonl:2: The JSON is nested too deeply; the limit is 100"):
         read(tmp_path / "a.jsonl", f'{{"text": "a"}}\n{{"text": "b", "more": {nested}}}', tagged=False)
     with pytest.raises(ValueError, match=r"a.csv:2: "):
         read(tmp_path / "a.csv", f"text,spans\nAna won,{nested}\n")
@@ -326,3 +326,47 @@ def test_a_dataset_can_be_indexed_and_sent_to_a_worker(tmp_path):
 def test_reading_imports_no_model_library():
     code = "import sys, mvpn.corpora.inspection; print(sorted({'torch', 'transformers'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+NO_PROSE = {
+    "tweets.js": 'window.YTD.tweets.part0 = [\n  {\n    "tweet": {\n      "id": "1"\n    }\n  }\n]\n',
+    "tweets.txt": 'window.YTD.tweets.part0 = [\n  {\n    "tweet": {\n      "id": "1"\n    }\n  }\n]\n',
+    "trees.txt": "# text = Rain\n1\tRain\train\tNOUN\t_\t_\t0\troot\t_\t_\n",
+    "a.ann": "T1\tLOC 8 12\tOslo\n",
+    "page.txt": "<html>\n<p>Rain in Oslo</p>\n</html>\n",
+    "rows.txt": "id,text\n1,Rain in Oslo\n2,Snow in Bern\n",
+}
+
+
+@pytest.mark.parametrize("name", NO_PROSE)
+def test_only_prose_is_read_as_one_post_a_line(tmp_path, name):
+    with pytest.raises(ValueError, match="CSV or JSON Lines"):
+        read(tmp_path / name, NO_PROSE[name], tagged=False)
+    assert read(tmp_path / name, tagged=False, format="text")
+
+
+@pytest.mark.parametrize(
+    "line", ["1,000 came", "<3 Oslo", '"Oslo": a film', "[video] Oslo", "Oslo,Bern,Rome"]
+)
+def test_prose_may_look_a_little_like_code(tmp_path, line):
+    assert len(read(tmp_path / "posts.log", f"{line}\nRain in Oslo\n", tagged=False)) == 2
+
+
+def test_the_words_after_eos_are_context(tmp_path):
+    [post] = read(tmp_path / "a.txt", "Oslo\tB-LOC\n<EOS>\tX\nOslo\tX\nis\tX\na\tX\ncity\tX\n", tagged=False)
+    assert (post.text, post.context) == ("Oslo", "Oslo is a city")
+
+
+def test_a_text_column_that_leads_through_a_list_gives_a_post_an_item(tmp_path):
+    pages = [
+        {"data": [{"id": n, "text": f"Fog {n}"} for n in page], "meta": {}} for page in ((1, 2), (), (3,))
+    ]
+    posts = read(write_rows(tmp_path / "a.jsonl", pages), tagged=False, text_column="data.text")
+    assert [(post.text, post.tokens) for post in posts] == [(f"Fog {n}", None) for n in (1, 2, 3)]
+
+
+def test_a_missing_corpus_is_called_missing_without_retries(hub, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(datasets, "load_dataset", None)
+    with pytest.raises(FileNotFoundError, match="data/twitter2015 is no file or folder in"):
+        Corpus("data/twitter2015")

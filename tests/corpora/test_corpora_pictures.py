@@ -139,7 +139,11 @@ class Pictures(BaseHTTPRequestHandler):
             if kind == "short":
                 self.send_header("Content-Length", "900")
             self.end_headers()
-            self.wfile.write({"page": b"<html>", "large": b"x" * 5000}.get(kind, body.getvalue()))
+            self.wfile.write(
+                {"page": b"<html>", "large": b"x" * 5000, "cut": body.getvalue()[:60]}.get(
+                    kind, body.getvalue()
+                )
+            )
 
     def log_message(self, *values):
         pass
@@ -185,6 +189,7 @@ def test_posts_are_downloaded_together_and_stay_in_order(folder, server):
         ("gone", "answered 404"),
         ("page", "none of these formats"),
         ("large", "limit of 1,000 bytes"),
+        ("cut", "/cut could not be downloaded"),
         ("short", "ended early"),
         ("drip", "more than 1 seconds"),
         ("loop", "redirects more than 5"),
@@ -228,3 +233,32 @@ def test_the_rule_for_public_addresses():
 def test_a_first_picture_beside_the_list_of_all_gives_way_to_it(folder):
     [example] = read(folder / "a.json", {"text": "a", "image": "7", "images": ["7", "a.jpg"]}, tagged=False)
     assert [one.name for one in example.pictures] == ["7", "a.jpg"]
+
+
+def test_urls_with_one_last_part_share_no_picture_and_no_caption(folder):
+    (folder / "images/cy").mkdir()
+    picture().save(folder / "images/cy/a.jpg")
+    rows = [{"text": name, "image": f"https://example.org/{name}/a.jpg"} for name in ("ana", "bo", "cy")]
+    captions = write_rows(folder / "notes.jsonl", [{"image_id": "a.jpg", "caption": "a dog"}])
+    ana, bo, cy = (post.pictures[0] for post in read(folder / "a.json", rows, False, captions=str(captions)))
+    assert all("not the only one called a.jpg" in one.source.reason for one in (ana, bo))
+    assert cy.source == folder / "images/cy/a.jpg" and not (ana.caption or bo.caption)
+
+
+@pytest.mark.parametrize("cell", [[{"type": "photo"}], {"type": "video"}, True, "[{'a': Photo()}]"])
+def test_a_media_column_without_pictures_is_left_alone(folder, cell):
+    [example] = read(folder / "a.json", {"text": "a", "media": cell}, tagged=False)
+    assert (example.text, example.pictures) == ("a", ())
+
+
+def test_an_interrupted_command_waits_for_no_download(folder, server):
+    """Python waits at its exit for each thread that is no daemon."""
+    rows = [{"text": "a"}] + [{"text": "a", "image": f"{server.url}/drip/{n}"} for n in range(200)]
+    before = set(threading.enumerate())
+    posts = corpus_of(folder / "a.json", rows, **ALLOWED).posts("train", tagged=False)
+    next(posts)
+    while not server.asked:
+        time.sleep(0.01)
+    posts.close()
+    started = set(threading.enumerate()) - before
+    assert started and all(thread.daemon for thread in started)

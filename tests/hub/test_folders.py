@@ -238,3 +238,10 @@ def test_an_interrupted_save_is_undone(build, train, saved, tmp_path, monkeypatc
         assert not (saved / "config.json").exists()
         assert "--overwrite" in train(saved, status=1)
     assert contents(saved) == before
+
+
+def test_every_saved_file_follows_the_umask(trained):
+    modes = {
+        path.stat().st_mode for path in trained.rglob("*") if path.is_file() and ".lock" not in path.name
+    }
+    assert modes == {(trained / "config.json").stat().st_mode}

@@ -56,7 +56,7 @@ def test_remote_code_alone_loads_tags_fine_tunes_and_serves(cli, hub, trained, t
         assert results[source]["entities"] == [pytest.approx(entity) for entity in entities]
         assert results[source]["by_task"] == [[pytest.approx(entity) for entity in tagger("we saw Ana")]] * 2
         assert torch.allclose(torch.tensor(results[source]["logits"]), logits, atol=1e-5)
-    assert results["checkpoint"]["labels"] == ["O", "B-CITY", "I-CITY", "B-PER", "I-PER"]
+    assert results["checkpoint"]["labels"] == ["O", "B-CITY", "I-CITY", *tagger.model.config.labels[1:]]
     assert results["checkpoint"] == results["republished"]
     assert b"model-index" not in hub.repos["user/tuned"]["README.md"]  # Those scores were another model's.
     assert [[entity["word"] for entity in found] for found in results["endpoint"]] == [["Ana"]] * 2

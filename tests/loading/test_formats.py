@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import FORMATS
+from transformers import pipeline
 
 import mvpn
 from mvpn.configuration_mvpn import FORMAT_VERSION
@@ -24,3 +25,12 @@ def test_a_stored_model_gives_its_recorded_output(version, kind, tmp_path, monke
     found = mvpn.load(tmp_path, device="cpu")(expected["posts"])
     assert any(found)
     assert found == [[pytest.approx(entity, abs=1e-4) for entity in row] for row in expected["entities"]]
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_models_own_pipeline_works_beside_the_installed_package(version, tmp_path, monkeypatch):
+    shutil.unpack_archive(FORMATS / f"{version}-checkpoint.zip", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    posts = json.loads(Path("expected.json").read_text())["posts"]
+    expected = mvpn.load(tmp_path)(posts)
+    assert pipeline("token-classification", model=str(tmp_path), trust_remote_code=True)(posts) == expected

@@ -6,10 +6,12 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from http.client import HTTPConnection
 
 import pytest
-from support.request_parts import BLUE, RED, TEXT, eager, near
+from support.request_parts import BLUE, RED, TEXT, eager, encoded, near
+from support.tiny import picture
 
 import mvpn
 from mvpn.serving.admission import Limits
@@ -275,3 +277,37 @@ def test_a_text_only_model_and_its_export_are_served(build, cli, tmp_path, is_ex
         served = mvpn.load(tmp_path / "export")
     with running(served) as client:
         assert client.ask({"inputs": TEXT, "image": RED}) == (200, near(model(TEXT)))
+
+
+class Slow:
+    """Makes each pass of a network last a whole turn, and counts them."""
+
+    def __init__(self, owner, method, monkeypatch):
+        self.passes = 0
+        monkeypatch.setattr(owner, method, partial(self.run, getattr(owner, method)))
+
+    def run(self, method, *inputs, **named):
+        self.passes += 1
+        time.sleep(0.3)
+        return method(*inputs, **named)
+
+    def wait_for_a_pass(self):
+        while not self.passes:
+            time.sleep(0.01)
+
+
+@pytest.mark.parametrize("kind", ["text", "pictures"])
+def test_one_large_post_takes_turns_and_ends_when_its_client_leaves(build, monkeypatch, kind):
+    model = eager(build("base", window=32))
+    pictures = [encoded(picture(seed=seed)) for seed in range(20)]
+    post = {"text": "we saw Ana " * 1000} if kind == "text" else {"text": "Ana", "images": pictures}
+    with running(model) as client:
+        expected = near(model("Bo"))
+        step = (model.model.fusion, "forward") if kind == "text" else (model.builder.reader.ocr, "_fitted")
+        slow = Slow(*step, monkeypatch)
+        large = client.send({"inputs": post})
+        slow.wait_for_a_pass()
+        assert client.ask({"inputs": "Bo"}) == (200, expected)
+        large.close()
+        client.wait_for(**EMPTY)
+    assert slow.passes < 20

@@ -1,7 +1,11 @@
-"""Runs `mvpn`, and kills it at the Nth call of a method. Takes MODULE:CLASS.METHOD N ARGS"""
+"""Runs `mvpn`, and kills it at the Nth call of a method. Takes MODULE:CLASS.METHOD N[:LAST] ARGS
+
+With LAST, only calls with that last argument count.
+"""
 
 import os
 import pkgutil
+import re
 import signal
 import sys
 from itertools import count
@@ -9,12 +13,13 @@ from itertools import count
 from mvpn.cli import main
 
 target, limit, *arguments = sys.argv[1:]
-owner, _, name = target.rpartition(".")
+limit, _, last = limit.partition(":")
+owner, name = re.fullmatch(r"(.*)[.:](\w+)", target).groups()
 method, calls = getattr(pkgutil.resolve_name(owner), name), count(1)
 
 
 def dying(*args, **kwargs):
-    if next(calls) == int(limit):
+    if (not last or str(args[-1]) == last) and next(calls) == int(limit):
         os.kill(os.getpid(), signal.SIGKILL)
     return method(*args, **kwargs)
 

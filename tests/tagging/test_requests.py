@@ -158,7 +158,10 @@ KEYS = sorted({name for names in NAMES.values() for name in names} | {"path", "b
 
 
 def test_the_bait_notices_a_direct_call(model, bait):
-    model([{"text": "Ana", "image": str(bait.path)}, {"text": "Ana", "image": bait.url}])
+    model(
+        [{"text": "Ana", "image": str(bait.path)}, {"text": "Ana", "image": bait.url}],
+        allow_hosts=["127.0.0.1"],
+    )
     assert set(bait.opened) == {"file", "url"}
 
 

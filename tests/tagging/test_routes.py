@@ -11,11 +11,13 @@ import torch
 from datasets import Dataset
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from support.request_parts import eager
 from support.tiny import picture, read_rows, sign, write_rows
 
 import mvpn
 from mvpn.corpora.corpus import Corpus
 from mvpn.inputs.checks import as_post
+from mvpn.serving.export import export_model
 from mvpn.training.cache import FeatureCache
 from mvpn.vision import decoding
 from mvpn.vision.detector import Detector
@@ -37,7 +39,7 @@ PICTURE = st.fixed_dictionaries(
 )
 POST = st.fixed_dictionaries(
     {
-        "text": st.lists(st.sampled_from(["we", "saw", "Ana", "Bo"]), max_size=5).map(" ".join)
+        "text": st.lists(st.sampled_from(["we", "saw", "Ana", "Bo", "\nCy"]), max_size=5).map(" ".join)
         | st.just("Cy is " * 30),
         "images": st.lists(PICTURE, max_size=3),
         "context": st.sampled_from([None, "Di is here"]),
@@ -72,7 +74,7 @@ def with_images(posts, change):
 
 def of_entities(results):
     return [
-        [(e["entity_group"], e["word"], pytest.approx(e["score"], abs=1e-3)) for e in found]
+        [(e["entity_group"], " ".join(e["word"].split()), pytest.approx(e["score"], abs=1e-3)) for e in found]
         for found in results
     ]
 
@@ -125,6 +127,48 @@ def test_every_route_gives_the_same_entities(saved, pictures, cli, tmp_path_fact
     assert of_entities(row["entities"] for row in read_rows(scratch / "out.jsonl"))[:-4] == expected
 
 
+def roughly(value):
+    if isinstance(value, dict):
+        return {name: roughly(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(roughly, value))
+    return pytest.approx(value, abs=1e-4) if isinstance(value, float) else value
+
+
+@pytest.fixture(scope="module")
+def model_and_export(build, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exported")
+    eager(build(use_pixels=False)).save_pretrained(folder / "model")
+    export_model(str(folder / "model"), folder / "export")
+    return {name: mvpn.load(folder / name) for name in ("model", "export")}
+
+
+@pytest.mark.parametrize("kind", ["model", "export"])
+@settings(max_examples=15)
+@given(
+    post=POST,
+    explain=st.booleans(),
+    threshold=st.sampled_from([None, 0.4, 1.0]),
+    ignore_labels=st.sampled_from([[], ["PER"]]),
+)
+def test_every_route_follows_the_options_and_gives_the_same_evidence(
+    model_and_export, pictures, kind, post, explain, threshold, ignore_labels
+):
+    plain = model_and_export[kind]
+    options = {"explain": explain, "threshold": threshold, "ignore_labels": ignore_labels}
+    preset = mvpn.MVPNPipeline(plain.model, plain.processor, **options)
+    [post] = with_images([post], lambda name: str(pictures / name) if name in GOOD else None)
+    [sent] = with_images([post], lambda path: base64.b64encode(Path(path).read_bytes()).decode())
+
+    expected = roughly(plain(post, **options))
+    assert preset(post) == expected
+    assert preset.postprocess(preset.forward(preset.preprocess(post))) == expected
+    assert preset.answer({"inputs": sent}) == expected
+    assert plain.answer({"inputs": sent, "parameters": options}) == expected
+    if explain and kind == "export":
+        assert all(entity["attention"] is None for entity in preset.answer({"inputs": sent})["entities"])
+
+
 @pytest.mark.parametrize("name", ["image_path", "file_name", "Image", "media", "images", "Photo"])
 def test_a_picture_is_found_under_the_same_names_on_every_route(cli, trained, tagger, corpus, tmp_path, name):
     paths = [corpus / f"images/test{index}.png" for index in range(2)]
@@ -161,7 +205,7 @@ def test_a_passing_read_error_leaves_nothing_in_the_cache(build, pictures, tmp_p
         raise OSError("Stale file handle")
 
     with monkeypatch.context() as patch:
-        patch.setattr("PIL.ImageOps.exif_transpose", failing)
+        patch.setattr("mvpn.vision.pictures._within_memory", failing)
         assert not has_pixels()
     assert has_pixels()
 

@@ -1,6 +1,7 @@
 """Jobs that are killed and resumed, and jobs on two processes."""
 
 import json
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,6 +12,7 @@ from safetensors.torch import load_file
 from support import SUPPORT
 from support.tiny import read_rows, write_rows
 
+import mvpn
 from mvpn.vision.detector import Detector
 
 
@@ -18,6 +20,12 @@ def kill(target, call, *arguments):
     command = [sys.executable, SUPPORT / "killed_run.py", target, *map(str, (call, *arguments))]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == -signal.SIGKILL, done.stderr[-2000:]
+
+
+def kill_in_renames(folder, *arguments):
+    """Kills a save into `folder` once ten of its new files are in place."""
+    kill("mvpn.hub.swap:_move", f"10:{folder}", *arguments)
+    assert (folder / ".mvpn-draft/journal.json").exists()
 
 
 def many_posts(path, corpus):
@@ -92,3 +100,19 @@ def test_two_processes_train_and_tag(cli, trained, corpus, training_flags, tmp_p
     assert (tmp_path / "model/model.safetensors").exists()
     cli(*predict, tmp_path / "one.jsonl")
     assert read_rows(tmp_path / "two.jsonl") == read_rows(tmp_path / "one.jsonl")
+
+
+def test_a_kill_during_a_checkpoints_renames_does_not_block_resuming(cli, corpus, training_flags, tmp_path):
+    command = ["train", corpus, "--output-dir", tmp_path, *training_flags, "--max-steps=2", "--save-steps=1"]
+    kill_in_renames(tmp_path / "checkpoint-2", *command)
+    cli(*command)
+    assert "checkpoint-1." in cli.captured.err and mvpn.load(tmp_path)
+
+
+def test_a_kill_while_a_model_replaces_its_own_start_loses_nothing(cli, trained, tagger, corpus, tmp_path):
+    model = shutil.copytree(trained, tmp_path / "model")
+    command = ["train", corpus, "--start-from", model, "--output-dir", model, "--overwrite", "--max-steps=1"]
+    kill_in_renames(model, *command)
+    assert mvpn.load(shutil.copytree(model, tmp_path / "copy"))("we saw Ana") == tagger("we saw Ana")
+    cli(*command)
+    assert mvpn.load(model).model.config.run["settings"]["max_steps"] == 1

@@ -140,7 +140,36 @@ def test_further_training_forgets_what_was_fitted_to_the_old_weights(trained, ro
     trainer.evaluate(rows[:4])
     assert model.config.min_score == 0.4
     trainer.train()
+    trainer.save_model()
     assert (model.config.min_score, model.config.temperature) == (0, 1)
+
+
+def test_only_a_step_of_the_optimiser_forgets_it(trained, rows):
+    model = tf.AutoModel.from_pretrained(trained, min_score=0.4, temperature=2.0)
+    batch = mvpn.MVPNProcessor.from_pretrained(trained).collator(model.config)(rows[:4])
+    model.train()(**batch).loss.backward()
+    assert model.eval().config.min_score == 0.4
+    model.train()
+    torch.optim.SGD(model.parameters(), 0.1).step()
+    assert model.eval().config.min_score == 0
+
+
+def test_validation_without_entities_is_refused(cli, corpus, training_flags, tmp_path):
+    valid = write_rows(tmp_path / "valid.jsonl", [{"tokens": ["we", "saw"], "ner_tags": ["O", "O"]}])
+    command = ["train", corpus / "train.jsonl", valid, "--output-dir", tmp_path / "out", *training_flags]
+    assert "validation posts have no entities" in cli(*command, "--max-steps=1", status=1)
+
+
+def test_the_posts_that_are_held_out_have_an_entity(tmp_path):
+    rows = [{"tokens": [f"w{n}"], "ner_tags": ["B-PER" if n < 2 else "O"]} for n in range(10)]
+    data = gather([Corpus(write_rows(tmp_path / "a.jsonl", rows))], 0.1, needs_pictures=False)
+    assert [post.tags for post in data.validation] == [("B-PER",)] and len(data.training) == 9
+
+
+def test_another_datas_copies_of_validation_posts_are_left_out(corpus, tmp_path, said):
+    copies = Corpus(shutil.copy(corpus / "valid.jsonl", tmp_path / "more.jsonl"))
+    assert len(gather([Corpus(corpus), copies], 0.1, needs_pictures=False).training) == 48
+    assert "12 training posts copy a validation post" in said[-1]
 
 
 def test_a_teachers_labels_are_trained_on_and_never_validate(corpus, tmp_path):

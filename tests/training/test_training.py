@@ -161,3 +161,24 @@ def test_the_quickstart_replaces_only_its_own_model(cli, parts, trained, tmp_pat
     for _ in range(2):
         assert "It is a toy" in cli("quickstart", "--output-dir", tmp_path, *flags)
     assert "--overwrite" in cli("quickstart", "--output-dir", trained, *flags, status=1)
+
+
+def replica(module):
+    """A copy as `nn.DataParallel` makes it, whose weights are plain attributes."""
+    copy = module._replicate_for_data_parallel()
+    copy._modules = {
+        name: None if child is None else replica(child) for name, child in module._modules.items()
+    }
+    for name, weight in module._parameters.items():
+        setattr(copy, name, None if weight is None else weight.clone())
+    return copy
+
+
+@pytest.mark.parametrize("pooling", ["roi", "crop"])
+def test_a_batch_of_raw_posts_can_be_split_among_devices(build, pooling):
+    tagger = build(region_pooling=pooling)
+    posts = [*POSTS, POSTS[1] | {"image": [picture(seed=3), picture("LOC")], "regions": [[], None]}, POSTS[0]]
+    batch = tagger.processor.collator(tagger.model.config)(posts)
+    parts = [{name: values.chunk(3)[part] for name, values in batch.items()} for part in range(3)]
+    found = torch.cat([replica(tagger.model)(**part).logits for part in parts])
+    torch.testing.assert_close(found, tagger.model(**batch).logits, atol=1e-4, rtol=0)

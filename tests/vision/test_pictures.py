@@ -1,12 +1,15 @@
 import io
+import json
 import os
 import shutil
+import struct
 import sys
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
@@ -14,6 +17,7 @@ from support import tiny
 from support.tiny import picture
 
 from mvpn.inputs.checks import local_source
+from mvpn.training.cache import FeatureCache
 from mvpn.vision import decoding, workers
 from mvpn.vision.detector import Detection
 from mvpn.vision.object_captions import caption_box, caption_objects, is_composed
@@ -93,13 +97,63 @@ def test_a_bad_picture_in_a_single_call_is_an_error(tagger, source, message):
         tagger({"text": "Ana", "image": source})
 
 
-def test_a_direct_call_fetches_a_url(tagger, tmp_path):
+def test_a_direct_call_fetches_from_a_private_address_only_if_it_is_allowed(cli, trained, tagger, tmp_path):
     picture().save(tmp_path / "a.png")
+    expected = tagger("we saw Ana", image=tmp_path / "a.png")
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        found = tagger({"text": "we saw Ana", "image": f"http://127.0.0.1:{server.server_port}/a.png"})
-        server.shutdown()
-    assert found == tagger({"text": "we saw Ana", "image": tmp_path / "a.png"})
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/a.png"
+        try:
+            with pytest.raises(PictureError, match="not a public address"):
+                tagger(pd.DataFrame({"text": ["we saw Ana"], "image_url": [url]}))
+            assert tagger("we saw Ana", image=url, allow_hosts=["127.0.0.1"]) == expected
+            shown = cli("predict", trained, "--text=we saw Ana", "--image", url, "--allow-host=127.0.0.1")
+            assert json.loads(shown) == expected
+        finally:
+            server.shutdown()
+
+
+def test_a_malformed_exif_tag_costs_nothing():
+    """The orientation is sound. The next tag, a page number, has text in place of its numbers."""
+    tags = struct.pack("<HHIHH", 0x0112, 3, 1, 6, 0) + struct.pack("<HHI4s", 0x0129, 2, 4, b"abc\0")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    found = read_picture(saved(UPRIGHT.transpose(Image.Transpose.ROTATE_90), "JPEG", exif=exif), 224)
+    assert np.abs(np.asarray(found.image, dtype=int) - np.asarray(UPRIGHT)).mean() < 3
+
+
+@pytest.mark.parametrize("mode", ["RGB", "P", "LA"])
+def test_a_long_thin_picture_is_kept_small(mode):
+    tall = Image.new("RGB", (600, 30_000), "white")
+    tall.paste("black", (0, 15_000, 600, 30_000))
+    found = read_picture(saved(tall.convert(mode), "PNG", compress_level=1), 480)
+    assert found.size == tall.size and found.image.width * found.image.height <= 8_000_000
+    assert [found.image.getpixel((9, row))[0] for row in (0, found.image.height - 1)] == [255, 0]
+
+
+def test_a_chat_template_that_writes_the_opening_token_gets_no_second(build, parts_folder, tmp_path):
+    """As Gemma 3's does. The stand-in's tokenizer is given an opening token to add."""
+    chat = shutil.copytree(parts_folder / "chat", tmp_path / "chat")
+    template = chat / "chat_template.jinja"
+    template.write_text("{{ bos_token }}" + template.read_text())
+    settings = json.loads((chat / "tokenizer_config.json").read_text())
+    (chat / "tokenizer_config.json").write_text(json.dumps(settings | {"bos_token": "[CLS]"}))
+    captioner = build(captioner=str(chat)).processor.scenes.captioner
+    _, processor = captioner.loaded()
+    ids = captioner._question(processor, [picture()])["input_ids"][0].tolist()
+    assert ids.count(processor.tokenizer.bos_token_id) == 1
+
+
+def test_another_ocr_version_is_named_and_gets_its_own_cache(build, tmp_path, monkeypatch, said):
+    tagger, posts = build("base"), [{"text": "Cy", "image": tiny.sign("Bo is here")}]
+
+    def readings():
+        FeatureCache(tagger.model, tagger.processor, tmp_path).rows(posts)
+        return sum(path.read_text() == '"Bo is here"' for path in tmp_path.rglob("*.json"))
+
+    assert readings() == readings() == 1
+    tagger.processor.scenes.unload()
+    monkeypatch.setattr("mvpn.vision.ocr.version", lambda _: "99.0")
+    assert readings() == 2 and "99.0 may read" in said[-1]
 
 
 def test_captions_from_detections():

@@ -3,11 +3,11 @@
 import io
 import math
 import os
-import threading
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -141,18 +141,12 @@ def read_picture(source: Source, side: int | None = None) -> Picture:
     """Decode a path, bytes, a PIL image or an array. A large one may shrink, down to `side` by `side`."""
     with open_image(source) as image:
         width, height = image.size
-        is_tiff = image.format == "TIFF"  # Pillow makes those upright by itself.
-        if side and image is not source:  # A caller's own image is left as it is.
+        is_own = image is not source  # A caller's image is left as it is.
+        if side and is_own:
             image.draft("RGB", (side, side))
+        decode = partial(_decode, image, is_own, keeps_size=side is None)
         is_huge = image.width * image.height > MAX_PIXELS_SIDE_BY_SIDE
-        with _one_at_a_time(os.getpid()) if is_huge else nullcontext():
-            image.load()
-            orientation = None if is_tiff else _orientation(image)
-            rgb = _to_rgb(image) if side is None else _within_memory(image)
-            if rgb is image:
-                rgb = image.copy()
-            if image is not source:
-                image.close()
+        rgb, orientation = _thread_for_huge(os.getpid()).submit(decode).result() if is_huge else decode()
     if orientation in _TURNS:
         rgb = rgb.transpose(_TURNS[orientation])
     if orientation in (5, 6, 7, 8):
@@ -161,10 +155,22 @@ def read_picture(source: Source, side: int | None = None) -> Picture:
     return Picture(rgb.reduce(factor) if factor > 1 else rgb, (width, height))
 
 
+def _decode(image: Image.Image, is_own: bool, keeps_size: bool) -> tuple[Image.Image, Any]:
+    """The pixels in RGB, and the EXIF orientation that they still lack."""
+    image.load()
+    orientation = None if image.format == "TIFF" else _orientation(image)  # Pillow turns a TIFF by itself.
+    rgb = _to_rgb(image) if keeps_size else _within_memory(image)
+    if rgb is image:
+        return image.copy(), orientation
+    if is_own:
+        image.close()  # Now, and not after the next picture has been decoded.
+    return rgb, orientation
+
+
 @cache
-def _one_at_a_time(process: int) -> threading.Lock:
-    """A lock for each process, since a forked one may have inherited another that is held."""
-    return threading.Lock()
+def _thread_for_huge(process: int) -> ThreadPoolExecutor:
+    """One thread, and not a lock, since the allocator keeps each thread's freed memory apart."""
+    return ThreadPoolExecutor(1, "mvpn-huge-pictures")
 
 
 def _orientation(image: Image.Image) -> Any:

@@ -266,6 +266,6 @@ def test_the_awkward_files():
 
 
 def test_a_browsers_span_at_the_end_of_a_text_is_not_taken_for_characters(tmp_path):
-    span = {"start": 3, "end": 5, "text": "🎉", "labels": ["PER"]}
-    [example] = read(tmp_path / "a.json", [task(1, annotation(span), text="🎉 🎉")])
+    span = {"start": 2, "end": 4, "text": "🎉", "labels": ["PER"]}
+    [example] = read(tmp_path / "a.json", [task(1, annotation(span), text="a 🎉")])
     assert example.spans == (("PER", 2, 3),)

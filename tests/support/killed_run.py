@@ -1,6 +1,6 @@
-"""Runs `mvpn`, and kills it at the Nth call of a method. Takes MODULE:CLASS.METHOD N[:LAST] ARGS
+"""Runs `mvpn`, and kills it at the Nth call of a method. Takes MODULE:CLASS.METHOD N[,VALUE...] ARGS
 
-With LAST, only calls with that last argument count.
+Only calls that have each VALUE among their arguments count.
 """
 
 import os
@@ -13,13 +13,13 @@ from itertools import count
 from mvpn.cli import main
 
 target, limit, *arguments = sys.argv[1:]
-limit, _, last = limit.partition(":")
+limit, *values = limit.split(",")
 owner, name = re.fullmatch(r"(.*)[.:](\w+)", target).groups()
 method, calls = getattr(pkgutil.resolve_name(owner), name), count(1)
 
 
 def dying(*args, **kwargs):
-    if (not last or str(args[-1]) == last) and next(calls) == int(limit):
+    if (not values or set(values) <= set(map(str, args))) and next(calls) == int(limit):
         os.kill(os.getpid(), signal.SIGKILL)
     return method(*args, **kwargs)
 

@@ -23,8 +23,8 @@ def kill(target, call, *arguments):
 
 
 def kill_in_renames(folder, *arguments):
-    """Kills a save into `folder` once ten of its new files are in place."""
-    kill("mvpn.hub.swap:_move", f"10:{folder}", *arguments)
+    """Kills a save into `folder` while some of its new files are in place, and not yet their list."""
+    kill("mvpn.hub.swap:_move", f"1,mvpn_files.json,{folder / '.mvpn-draft/new'},{folder}", *arguments)
     assert (folder / ".mvpn-draft/journal.json").exists()
 
 

@@ -10,7 +10,7 @@ from .inputs.layout import Layout
 from .inputs.tags import bio_labels, check_labels, types_of
 from .vision.pixels import IMAGENET_MEAN, IMAGENET_STD
 
-FORMAT_VERSION = 3  # Earlier formats lack some of the values below, and get their defaults.
+FORMAT_VERSION = 4  # Earlier formats lack some of the values below, and get their defaults.
 
 # Encoders whose attention layers hand extra keyword arguments to a registered attention function.
 # Others (DeBERTa, DistilBERT, ...) would run, and silently ignore the prompts.
@@ -22,6 +22,16 @@ CHOICES = {
     "region_pooling": ("roi", "crop"),
     "relevance_filter": ("soft", "hard", "none"),
 }
+UNFITTED = {
+    "temperature": 1.0,
+    "min_score": 0.0,
+    "picture_calibration": None,
+    "picture_min_score": None,
+    "bfloat16_holds": False,
+}
+UNCALIBRATED_PICTURE_MIN_SCORE = (
+    0.6  # A model that was never calibrated is too sure of slogans and fragments.
+)
 TASK = "token-classification"
 ALIAS = "ner"
 
@@ -84,8 +94,11 @@ class MVPNConfig(PreTrainedConfig):
         freeze_word_embeddings: Keep the encoder's word embeddings as pretrained.
         window: The most pieces in one pass of the encoder. Longer texts run in overlapping windows.
         names_cross_lines: Whether a name may go on after a line break. Training sets it if one of its does.
+        use_picture_entities: Whether it learnt the names in pictures. Any model can be asked for them.
         temperature: Divides the CRF's scores before span probabilities are taken.
         min_score: Entities with a lower probability are left out.
+        picture_calibration: The weights that make a score of the two probabilities of a name in a picture.
+        picture_min_score: The least score of such a name. With `None` it is `min_score`, or 0.6 if that is 0.
         bfloat16_holds: Whether training found that these weights give the same tags in bfloat16.
         run: The record of the training run, for the model card.
         onnx: "fp32" or "int8" in an ONNX export.
@@ -134,8 +147,11 @@ class MVPNConfig(PreTrainedConfig):
     freeze_word_embeddings: bool = False
     window: int = 512
     names_cross_lines: bool = False
+    use_picture_entities: bool = False
     temperature: float = 1.0
     min_score: float = 0.0
+    picture_calibration: list[float] | None = None
+    picture_min_score: float | None = None
     bfloat16_holds: bool = False
     run: dict[str, Any] | None = None
     onnx: str | None = None
@@ -179,8 +195,11 @@ class MVPNConfig(PreTrainedConfig):
             raise ValueError(f"To read writing or context, window must be at least {MIN_WINDOW}.")
         if min(self.writing_pieces, self.context_pieces) < 1:
             raise ValueError("writing_pieces and context_pieces must be at least 1.")
-        if not 0 <= self.min_score < 1:
-            raise ValueError(f"min_score is a probability: at least 0 and below 1, not {self.min_score}.")
+        for name in ("min_score", "picture_min_score"):
+            if not 0 <= (getattr(self, name) or 0) < 1:
+                raise ValueError(
+                    f"{name} is a probability: at least 0 and below 1, not {getattr(self, name)}."
+                )
         check_labels(self.labels)
 
     @property
@@ -197,11 +216,17 @@ class MVPNConfig(PreTrainedConfig):
 
     @property
     def has_fit(self) -> bool:
-        return (self.temperature, self.min_score, self.bfloat16_holds) != (1.0, 0.0, False)
+        return any(getattr(self, name) != value for name, value in UNFITTED.items())
 
     def forget_fit(self) -> None:
         """Drop all that was fitted to the weights on validation posts. It does not hold once they change."""
-        self.temperature, self.min_score, self.bfloat16_holds = 1.0, 0.0, False
+        self.update(UNFITTED)
+
+    @property
+    def least_picture_score(self) -> float:
+        if self.picture_min_score is not None:
+            return self.picture_min_score
+        return self.min_score or UNCALIBRATED_PICTURE_MIN_SCORE
 
     @property
     def layout(self) -> Layout:
@@ -222,6 +247,7 @@ class MVPNConfig(PreTrainedConfig):
             context_pieces=min(self.context_pieces, most) if self.use_context else 0,
             min_relevance=self.relevance_threshold if self.relevance_filter == "hard" else 0.0,
             names_cross_lines=self.names_cross_lines,
+            learnt_pictures=self.use_picture_entities,
         )
 
     @classmethod

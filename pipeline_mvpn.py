@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from itertools import tee
+from itertools import count, tee
 from typing import Any
 
 import torch
@@ -17,14 +17,17 @@ from .inputs.calls import local_or_fetched, split_call, with_fields
 from .inputs.checks import PICTURE_FIELDS, as_post, keys_that_may_hold_a_picture
 from .inputs.devices import send
 from .inputs.fields import columns_by_field, find_fields, is_null
+from .inputs.names import name_key
 from .inputs.posts import Post
-from .inputs.rows import batches_by_size, collate_rows
+from .inputs.rows import Row, batches_by_size, collate_rows
+from .inputs.tags import Span
 from .inputs.turns import pause
 from .modeling_mvpn import MVPNForTokenClassification
 from .modeling_mvpn.precision import KeptCasts, suits_bfloat16
 from .processing_mvpn import FIELDS, MVPNProcessor
 from .tagging.answers import answer_of, tag_requests
 from .tagging.options import OPTION_NAMES, TagOptions
+from .tagging.picture_names import names_in, with_the_texts_names
 from .tagging.requests import read_request
 from .tagging.results import Tagged
 
@@ -89,11 +92,12 @@ class MVPNPipeline(Pipeline):
         Args:
             inputs: A post is a string, or a dict with `text` or `tokens` and any of `image`, `images`,
                 `context`, `caption`, `regions`, `relevance` and `writing`. A picture is a path, a URL, bytes,
-                a PIL image or an array.
+                a PIL image or an array. A post may be pictures alone.
             kwargs: Those fields of a post (for a batch, a list of each), and the options below.
             batch_size: The most posts in one pass of the encoder. The default suits the device.
             explain: Give a dict of the entities and the evidence, in place of the entities.
-            threshold: The least score of an entity, in place of the model's `min_score`.
+            in_pictures: Also tag the writing in the pictures. Each entity then has `picture` and `box`.
+            threshold: The least score of an entity, in place of the model's own for text and pictures.
             ignore_labels: Entity types to leave out.
             is_split_into_words: A post is a list of words.
             skip_bad_pictures: Log a missing or broken picture and go on without it, in place of an error.
@@ -105,6 +109,7 @@ class MVPNPipeline(Pipeline):
 
         Example:
             tagger({"text": "Mickey is home", "image": "dog.jpg"})
+            tagger({"text": "new phone!", "image": "dog.jpg"}, in_pictures=True)
             tagger(["Mickey is home", "Hello Lisbon"], image=["dog.jpg", None], threshold=0.8)
         """
         fields = {name: kwargs.pop(name) for name in ("images", *FIELDS) if name in kwargs}
@@ -136,6 +141,12 @@ class MVPNPipeline(Pipeline):
         request = read_request(data)
         return answer_of(request, tag_requests(self, [request])[0])
 
+    def use_recogniser(self, recogniser: str) -> None:
+        """Read pictures from now on with the recogniser of a language, or with one in an .onnx file."""
+        self.processor.scenes.ocr = self.builder.reader.ocr = self.builder.reader.ocr.with_recogniser(
+            recogniser
+        )
+
     def tag(self, posts: Iterable[Post], options: TagOptions) -> Iterator[Tagged]:
         """The one route from checked posts to results. Calls, requests and commands all take it."""
         if not options.explain:
@@ -152,30 +163,72 @@ class MVPNPipeline(Pipeline):
         if self.model.training:
             self.model.eval()
         bfloat16 = suits_bfloat16(self.model) if self.bfloat16 is None else self.bfloat16
-        builder = replace(self.builder, strict=not options.skip_bad_pictures, bfloat16=bfloat16)
+        builder = replace(
+            self.builder,
+            strict=not options.skip_bad_pictures,
+            bfloat16=bfloat16,
+            in_pictures=options.in_pictures,
+        )
         casts = self._casts if bfloat16 and builder.device.type == "cpu" else nullcontext()
         for block in builder.stream(posts):
             with builder.precision(), casts:
-                tagged = self._run_model(block, options)
-            yield from tagged
+                tagged = self._tag_texts(block, options)
+                if options.in_pictures:
+                    self._tag_pictures(block, tagged, options)
+            yield from (self._keep_wanted(result, options) for result in tagged)
 
     @torch.no_grad()
-    def _run_model(self, posts: Sequence[EncodedPost], options: TagOptions) -> list[Tagged]:
-        """Run the model on batches of similar length. All are under way before the first result is read."""
-        model, layout = self.model, self.processor.layout
-        rows = [post.row for post in posts]
-        device, running = model.device, []
-        for indices in batches_by_size(rows, options.batch_size or _usual_batch_size(device, len(rows))):
+    def _run_model(
+        self, rows: Sequence[Row], batch_size: int | None, explain: bool = False
+    ) -> list[tuple[list[int], torch.Tensor, Any]]:
+        """Run the model on batches of similar length. All are under way before the first result is read.
+
+        Returns:
+            Each batch's row numbers, word mask and output.
+        """
+        device, running = self.model.device, []
+        for indices in batches_by_size(rows, batch_size or _usual_batch_size(device, len(rows))):
             pause()
             batch = collate_rows([rows[index] for index in indices], self.tokenizer.pad_token_id)
             inputs = {name: send(values, device) for name, values in batch.items()}
-            running.append((indices, batch["word_mask"], model(**inputs, explain=options.explain)))
+            running.append((indices, batch["word_mask"], self.model(**inputs, explain=explain)))
+        return running
 
-        tagged = [Tagged(post.text, post.words, {}, post.scenes) for post in posts]
+    def _tag_pictures(self, posts: Sequence[EncodedPost], tagged: list[Tagged], options: TagOptions) -> None:
+        rows = [writing.row for post in posts for writing in post.writings]
+        by_row: dict[int, dict[Span, float]] = {}
+        for indices, word_mask, output in self._run_model(rows, options.batch_size):
+            by_row.update(zip(indices, self.model.decode(output.logits, word_mask, threshold=0), strict=True))
+        numbers = count()
+        for post, result in zip(posts, tagged, strict=True):
+            likeliest_last = sorted(result.entities(), key=lambda entity: entity["score"])
+            in_text = {name_key(e["word"]): (e["score"], e["entity_group"]) for e in likeliest_last}
+            for writing in post.writings:
+                spans = with_the_texts_names(writing, by_row[next(numbers)], in_text)
+                result.picture_names += names_in(writing, spans, self.model.config)
+
+    def _keep_wanted(self, result: Tagged, options: TagOptions) -> Tagged:
+        """Leave out the entities below their threshold, and those of ignored types."""
+        config, ignored = self.model.config, options.ignore_labels
+        least, least_in_pictures = config.min_score, config.least_picture_score
+        if options.threshold is not None:
+            least = least_in_pictures = options.threshold
+        result.spans = {
+            s: score for s, score in result.spans.items() if score >= least and s.type not in ignored
+        }
+        result.picture_names = [
+            n for n in result.picture_names if n.score >= least_in_pictures and n.type not in ignored
+        ]
+        return result
+
+    def _tag_texts(self, posts: Sequence[EncodedPost], options: TagOptions) -> list[Tagged]:
+        model, layout = self.model, self.processor.layout
+        running = self._run_model([post.row for post in posts], options.batch_size, options.explain)
+        tagged = [Tagged(post.text, post.words, {}, post.scenes, options.in_pictures) for post in posts]
         for indices, word_mask, output in running:
-            for row, spans in enumerate(model.decode(output.logits, word_mask, options.threshold)):
+            for row, spans in enumerate(model.decode(output.logits, word_mask, threshold=0)):
                 result = tagged[indices[row]]
-                result.spans = {s: score for s, score in spans.items() if s.type not in options.ignore_labels}
+                result.spans = spans
                 if output.gates is not None and any(scene.features for scene in result.scenes):
                     result.gates, result.slot_attention = (
                         values[row].float().cpu().unflatten(1, (-1, layout.slots))
@@ -190,15 +243,18 @@ class MVPNPipeline(Pipeline):
     def _accept(self, item: Any, options: TagOptions, is_single: bool = True) -> Post:
         """Check a post, and fetch any picture given by URL. A table's null is an empty post."""
         layout, notices = self.processor.layout, self.builder.reader.notices
+        takes_pictures = layout.visual or options.in_pictures
         if not is_single and is_null(item):
             item = ""
         # A row of a dump may hold anything under the names of inputs that this model does not take.
-        unread = [*([] if layout.visual else PICTURE_FIELDS), *([] if layout.context else ["context"])]
+        unread = [*([] if takes_pictures else PICTURE_FIELDS), *([] if layout.context else ["context"])]
         post = as_post(item, partial(local_or_fetched, allowed_hosts=options.allow_hosts), unread=unread)
         if isinstance(item, Mapping) and any(columns_by_field(tuple(item))[name] for name in unread):
             for name in find_fields(item).keys() & unread:
-                notices.unused("contexts" if name == "context" else "pictures or captions")
-        if layout.visual and (keys := keys_that_may_hold_a_picture(item, post)):
+                notices.unused("contexts") if name == "context" else notices.unused_pictures()
+        if post.pictures and not (post.text or options.in_pictures):
+            notices.say("A post is pictures alone. For the names that are written in them, pass in_pictures.")
+        if takes_pictures and (keys := keys_that_may_hold_a_picture(item, post)):
             notices.no_picture(keys, "that picture's path")
         return post if post.tags is None else replace(post, tags=None)
 

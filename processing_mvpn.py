@@ -64,7 +64,7 @@ class MVPNProcessor(ProcessorMixin):
     ) -> None:
         super().__init__(tokenizer)
         self.caption_tokenizer = caption_tokenizer
-        self.scenes = SceneReader(layout, detector, captioner, clip, ocr)
+        self.scenes = SceneReader(layout, detector, captioner, clip, ocr or OCR())
         self.word_style = word_style or PLAIN_STYLE
 
     @classmethod
@@ -194,7 +194,7 @@ class MVPNProcessor(ProcessorMixin):
             "layout": asdict(self.layout),
             "word_style": asdict(self.word_style),
             "has_caption_tokenizer": self.caption_tokenizer is not None,
-            "parts": {role: asdict(part) for role, part in self.scenes.parts_in_use().items()},
+            "parts": {role: asdict(part) for role, part in self.scenes.parts_to_save().items()},
         }
 
     def fingerprint(self) -> str:
@@ -230,7 +230,7 @@ class MVPNProcessor(ProcessorMixin):
         if push_to_hub:
             raise ValueError("Use model.push_to_hub(repo_id, processor=processor).")
         files = ProcessorFiles(
-            self.to_dict(), self.tokenizer, self.caption_tokenizer, self.scenes.parts_in_use()
+            self.to_dict(), self.tokenizer, self.caption_tokenizer, self.scenes.parts_to_save()
         )
         return files.save_pretrained(save_directory, bundle)
 

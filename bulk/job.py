@@ -34,6 +34,9 @@ from .writers.rows import Prediction
 logger = logging.getLogger("mvpn")
 
 CHUNK = 128
+NAMES_THE_FLAG = (
+    "These are the names in the texts. For those that are written in the pictures too, pass --in-pictures."
+)
 
 
 def tag_corpus(
@@ -44,6 +47,7 @@ def tag_corpus(
     overwrite: bool = False,
     device: str | None = None,
     dtype: str | None = None,
+    ocr_recogniser: str | None = None,
     output_format: str | None = None,
     **options: Any,
 ) -> str | None:
@@ -56,7 +60,7 @@ def tag_corpus(
         What a tool needs besides the file: for Label Studio, the labelling config.
     """
     split, chosen = corpus.choose(split), TagOptions(skip_bad_pictures=True).changed(**options)
-    writer = choose_output(output, output_format, _is_beside_input(corpus, split, output))
+    writer = choose_output(output, output_format, _is_beside_input(corpus, split, output), chosen.in_pictures)
     is_first = int(os.environ.get("RANK", 0)) == 0
     with sole_writer(output) if is_first else nullcontext():
         corpus.check_output(output, overwrite)
@@ -64,14 +68,17 @@ def tag_corpus(
         for posts in chunks(corpus.posts(split, tagged=False), CHUNK):
             survey.add(posts)
             writer.observe(posts)
-        uses_pictures = load_config(model).layout.visual
+        uses_pictures = load_config(model).layout.visual or chosen.in_pictures
         if uses_pictures:
             require_pictures(corpus, split, survey.census)
 
         group = _process_group()
-        tagger = load(model, device=device or (group and group.device), dtype=dtype)
+        tagger = load(
+            model, device=device or (group and group.device), dtype=dtype, ocr_recogniser=ocr_recogniser
+        )
         model_digest = digest(tagger.model.classifier.digest(), tagger.model.config.to_dict(), dtype)
-        tagging = digest(__version__, model_digest, tagger.processor.fingerprint(), chosen.threshold)
+        reading = chosen.in_pictures and tagger.builder.reader.ocr.fingerprint()
+        tagging = digest(__version__, model_digest, tagger.processor.fingerprint(), chosen.threshold, reading)
         job = digest(survey.fingerprint, tagging, type(writer).__name__, writer.is_beside_input, CHUNK)
         total = survey.census.posts
         run = _Run(corpus, split, total, tagger, chosen, Chunks(writer, job, math.ceil(total / CHUNK)))
@@ -87,6 +94,11 @@ def tag_corpus(
         tally = run.chunks.finish()
     for line in (
         *_summary(output, survey.census, corpus.accounts[split], tally, uses_pictures),
+        *(
+            [NAMES_THE_FLAG]
+            if not chosen.in_pictures and (survey.census.readable or survey.census.writing)
+            else []
+        ),
         *writer.advice(),
     ):
         logger.info(line)
@@ -169,3 +181,5 @@ def _summary(
         advice = f" If a column names them, pass it as --image-column: perhaps {columns}." if columns else ""
         yield f"This model uses pictures and got none, so it tagged the text alone.{advice}"
     yield from tally.lines()
+    if tally.cut_writings:
+        yield f"{tally.cut_writings:,} pictures had more writing than OCR's bound, and were read in part."

@@ -16,6 +16,7 @@ class Tally:
     """`types` is exact. The count of a word is a lower bound once its type has had very many words."""
 
     picture_errors: int = 0
+    cut_writings: int = 0
     first_picture_error: str | None = None
     types: Counter[str] = field(default_factory=Counter)
     words: dict[str, Counter[str]] = field(default_factory=dict)
@@ -26,6 +27,8 @@ class Tally:
         for prediction in predictions:
             tally.picture_errors += prediction.picture_error is not None
             tally.first_picture_error = tally.first_picture_error or prediction.picture_error
+            readings = (scene.reading for scene in prediction.tagged.scenes if scene.is_tagged)
+            tally.cut_writings += sum(reading.is_cut for reading in readings if reading)
             for entity in prediction.entities:
                 tally.types[entity["entity_group"]] += 1
                 tally.words.setdefault(entity["entity_group"], Counter())[entity["word"]] += 1
@@ -37,6 +40,7 @@ class Tally:
     def add_json(self, text: bytes) -> None:
         other = json.loads(text)
         self.picture_errors += other["picture_errors"]
+        self.cut_writings += other["cut_writings"]
         self.first_picture_error = self.first_picture_error or other["first_picture_error"]
         self.types.update(other["types"])
         for name, words in other["words"].items():

@@ -29,7 +29,7 @@ def _corpus(args: Namespace, data: str) -> Corpus:
 def _tagger(args: Namespace) -> "MVPNPipeline":
     from ..loading.tagger import load
 
-    return load(args.model, device=args.device, dtype=args.dtype)
+    return load(args.model, device=args.device, dtype=args.dtype, ocr_recogniser=args.ocr_recogniser)
 
 
 def quickstart(args: Namespace) -> None:
@@ -83,9 +83,15 @@ def evaluate(args: Namespace) -> None:
     from ..loading.tagger import load_config
 
     with redirect_stdout(sys.stderr):
-        dataset = load_gold(corpus, args.split, load_config(args.model))
+        dataset = load_gold(corpus, args.split, load_config(args.model), args.in_pictures)
         report = evaluate(
-            _tagger(args), dataset, not args.no_compare, args.group_by, args.errors, args.threshold
+            _tagger(args),
+            dataset,
+            not args.no_compare,
+            args.group_by,
+            args.errors,
+            args.threshold,
+            args.in_pictures,
         )
     report["split"] = corpus.choose(args.split)
     show_json(report) if args.json else show(f"The {report['split']} split\n{format_report(report)}")
@@ -93,6 +99,8 @@ def evaluate(args: Namespace) -> None:
 
 def predict(args: Namespace) -> None:
     if args.input is None:
+        if args.text is None and not (args.image or args.writing):
+            raise ValueError("Give a post with --text or --image, or a file with --input.")
         reading = [name for name in given(args, DataOptions) if name != "allow_host"]
         _refuse_flags(args, (*_WITH_INPUT, *reading), "goes with --input, not with --text")
         _predict_post(args)
@@ -110,7 +118,9 @@ def _refuse_flags(args: Namespace, names: tuple[str, ...], why: str) -> None:
 def _predict_post(args: Namespace) -> None:
     post = {name: getattr(args, name) for name in ("text", "image", "caption", "writing", "context")}
     hosts = getattr(args, "allow_host", "").split(",")
-    result = _tagger(args)(post, explain=args.explain, threshold=args.threshold, allow_hosts=hosts)
+    result = _tagger(args)(
+        post, explain=args.explain, in_pictures=args.in_pictures, threshold=args.threshold, allow_hosts=hosts
+    )
     if args.explain and not args.json:
         show(summarise(result, args.image or ()))
     else:
@@ -123,7 +133,17 @@ def _predict_file(args: Namespace) -> None:
     corpus = _corpus(args, args.input)
     from ..bulk.job import tag_corpus
 
-    names = ("split", "overwrite", "device", "dtype", "output_format", "batch_size", "threshold")
+    names = (
+        "split",
+        "overwrite",
+        "device",
+        "dtype",
+        "ocr_recogniser",
+        "output_format",
+        "batch_size",
+        "threshold",
+        "in_pictures",
+    )
     if companion := tag_corpus(
         args.model, corpus, args.output, **{name: getattr(args, name) for name in names}
     ):

@@ -19,7 +19,9 @@ def summarise(explained: Mapping[str, Any], names: Sequence[str] = ()) -> str:
 
     subject = "picture" if len(pictures) == 1 else "pictures"
     changed = changes(entities, explained["entities_without_picture"])
-    lines += ["", f"What the {subject} changed" if changed else "The text alone gives the same entities."]
+    has_own = any(entity.get("picture") is not None for entity in entities)
+    same = f"The text alone gives the same entities{' in the text' if has_own else ''}."
+    lines += ["", f"What the {subject} changed" if changed else same]
     lines += [f"  {_quoted(change.words)} {change.sentence}" for change in changed]
     for index, picture in enumerate(pictures):
         name = f": {names[index]}" if len(names) == len(pictures) else ""
@@ -44,7 +46,9 @@ def _evidence(picture: Found) -> Iterator[tuple[str, str]]:
 
 
 def _type_and_score(entity: Found) -> str:
-    return f"{entity['entity_group']} ({entity['score']:.2f})"
+    place = "" if entity.get("picture") is None else f" in picture {entity['picture'] + 1}"
+    place += f" at {entity['box']}" if entity.get("box") else ""
+    return f"{entity['entity_group']} ({entity['score']:.2f}){place}"
 
 
 def _quoted(text: str) -> str:

@@ -31,6 +31,14 @@ def _port(text: str) -> int:
 def add_tagger(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=ANY_MODEL)
     add_device(parser)
+    described = "for writing in another script: a language such as cyrillic or korean, or an .onnx file"
+    parser.add_argument("--ocr-recogniser", metavar="NAME", help=described)
+
+
+def add_in_pictures(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--in-pictures", action="store_true", help="also the names that are written in pictures"
+    )
 
 
 def add_device(parser: ArgumentParser) -> None:

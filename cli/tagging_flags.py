@@ -7,6 +7,7 @@ from .flags import (
     DATA,
     OWN_MODEL,
     add_address,
+    add_in_pictures,
     add_json,
     add_output_dir,
     add_overwrite,
@@ -24,6 +25,7 @@ def evaluate(parser: ArgumentParser) -> None:
     add_tagger(parser)
     parser.add_argument("data", metavar="DATA", help=DATA)
     parser.add_argument("--split", metavar="NAME", help=_SPLIT)
+    add_in_pictures(parser)
     add_threshold(parser)
     parser.add_argument("--no-compare", action="store_true", help="skip the runs without each input")
     parser.add_argument("--group-by", metavar="COLUMN", help="also score each value of this column")
@@ -34,8 +36,9 @@ def evaluate(parser: ArgumentParser) -> None:
 
 def predict(parser: ArgumentParser) -> None:
     add_tagger(parser)
+    add_in_pictures(parser)
     add_threshold(parser)
-    source = parser.add_mutually_exclusive_group(required=True)
+    source = parser.add_mutually_exclusive_group()
     source.add_argument("--text", help="one post's text; its entities are printed as JSON")
     source.add_argument("--input", metavar="DATA", help=DATA)
 

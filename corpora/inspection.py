@@ -76,6 +76,10 @@ def _entities(examples: Sequence[Example]) -> dict[str, Any]:
         "commonest": {name: dict(mentions[name].most_common(COMMONEST)) for name in types},
         "repaired_tags": repaired,
         "predicted": predicted,
+        "picture_entities": {
+            "posts": sum(example.picture_entities is not None for example in examples),
+            "names": sum(len(example.picture_entities or ()) for example in examples),
+        },
     }
 
 
@@ -120,6 +124,8 @@ def _lines(split: str, row: Mapping[str, Any]) -> Iterator[str]:
     yield f"  pictures  {_listed(row['pictures'])}; {row['captions']:,} posts have a caption"
     if row["picture_problem"]:
         yield f"            {row['picture_problem']}"
+    if (named := row["picture_entities"])["posts"]:
+        yield f"            {named['posts']:,} posts have {named['names']:,} labelled names in their pictures"
     if row["writing"]:
         yield f"  writing   {row['writing']:,} posts"
     if row["contexts"]:

@@ -56,6 +56,8 @@ class ExampleReader:
                     cells = _cells(row, choose_columns(row, self._options, tagged=True))
                 if row.labels or self._options.tags_column or holds_labels(cells.get("tags")):
                     return True
+                if is_blank(cells.get("text")) and not is_blank(cells.get("picture_entities")):
+                    return True
         return False
 
     def picture_names(self) -> Iterator[str]:
@@ -85,7 +87,11 @@ class ExampleReader:
         elif not _spell_out(tokens, text) and not self._options.tokens_column:
             fields["tokens"] = None  # So that all of the text is tagged.
             report.unfitting_tokens += bool(tokens)
-        post = post_of_fields(fields | picture_fields(cells), self._locate)
+        if self._tagged:
+            fields["picture_entities"] = _picture_labels(row, cells)
+        post = self._labeller.with_renamed_picture_names(
+            post_of_fields(fields | picture_fields(cells), self._locate)
+        )
         return Example(
             **vars(post), where=row.where, record=row.record, spans=spans, is_predicted=row.is_predicted
         )
@@ -95,7 +101,11 @@ class ExampleReader:
         if row.task is None:
             return False
         post = hash((row.task, example.text, tuple(picture.name for picture in example.pictures)))
-        labels = hash((example.tokens, example.tags)) if self._tagged else 0
+        labels = (
+            hash((example.tokens, example.tags, frozenset(example.picture_entities or ())))
+            if self._tagged
+            else 0
+        )
         if post not in self._annotations:
             self._annotations[post] = labels, row.where
             return False
@@ -124,11 +134,19 @@ def _cells(row: RawPost, columns: Mapping[str, str]) -> dict[str, Any]:
 def _labels(row: RawPost, cells: Mapping[str, Any]) -> Any:
     if row.labels:
         return row.labels()
+    if "picture_entities" in cells and all(is_blank(cells.get(name)) for name in ("text", "tokens", "tags")):
+        return []  # The post is pictures alone.
     if is_null(cells.get("tags")):
         raise ValueError(
             f"No column holds a list of tags or spans among {listed_columns(row.record)}. Pass --tags-column."
         )
     return cells["tags"]
+
+
+def _picture_labels(row: RawPost, cells: Mapping[str, Any]) -> Any:
+    names = row.picture_labels() if row.picture_labels else None
+    names = cells.get("picture_entities") if names is None else names
+    return None if is_blank(names) else written_list(names)
 
 
 def _text_and_tokens(cells: Mapping[str, Any]) -> tuple[Any, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..inputs.checks import is_picture_dict
+from ..inputs.checks import GOLD_FIELDS, is_picture_dict, is_pictures_alone
 from ..inputs.fields import columns_by_field, is_null, plain_name
 from .cells import is_blank, spaced_list
 from .labels.schemes import is_tag
@@ -74,7 +74,7 @@ def choose_columns(row: RawPost, options: DataOptions, tagged: bool) -> dict[str
     taken = set(map(plain_name, named.values()))
     chosen = {}
     for field, usual in columns_by_field(tuple(record)).items():
-        if field == "tags" and (row.labels or not tagged):
+        if (field in GOLD_FIELDS and not tagged) or (field == "tags" and row.labels):
             continue
         if field in named and value_at(record, named[field]) is not ABSENT:
             chosen[field] = named[field]
@@ -93,7 +93,8 @@ def choose_columns(row: RawPost, options: DataOptions, tagged: bool) -> dict[str
             if free:
                 chosen[field] = _best(field, free, record)
     is_nested = "text" in chosen and isinstance(value_at(record, chosen["text"]), Mapping)
-    if is_nested or not {*chosen, *row.given} & {"text", "tokens"}:
+    has_text = {*chosen, *row.given} & {"text", "tokens"}
+    if is_nested or not (has_text or is_pictures_alone(record)):
         raise ValueError(f"No column holds the text among {listed_columns(record)}. Pass --text-column.")
     return chosen
 

@@ -4,37 +4,30 @@ import gc
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 
-from ..inputs.pieces import PieceEncoder, Pieces, respell
+from ..inputs.pieces import PieceEncoder, respell
 from ..inputs.posts import Post
 from ..inputs.rows import UNSCORED, Batch, Row, collate_rows, stack_features
 from ..inputs.tags import label_ids
 from ..inputs.windows import lay_out
-from ..inputs.words import Offsets, WordStyle, line_starts, token_offsets
+from ..inputs.words import Offsets, Words, WordStyle, line_starts, token_offsets
 from ..vision.scenes import Scene
 from .captions import encode_passages, passages_of
 from .scene_maker import PICTURES_AT_ONCE_ON_ACCELERATOR, PendingScenes, SceneMaker
 from .views import backbone_inputs_by_post
+from .writing_rows import EncodedWriting, WritingEncoder
 
 POSTS_A_BLOCK = 512
 CHARACTERS_A_BLOCK = 200_000
 PICTURES_A_BLOCK = {"cpu": 256}
 BLOCKS_AHEAD_ON_ACCELERATOR = 2
 ALWAYS_FROZEN = 10_000  # Python itself may have frozen a few hundred objects. More are a program's own doing.
-
-
-class Words(NamedTuple):
-    """A post's words: the string that their `offsets` index, and the pieces of each."""
-
-    text: str
-    offsets: Offsets
-    pieces: list[Pieces]
 
 
 @dataclass
@@ -45,6 +38,10 @@ class EncodedPost:
     words: Offsets
     scenes: list[Scene]
     row: Row
+    writings: list[EncodedWriting] = field(default_factory=list)
+
+    def rows(self) -> list[Row]:
+        return [self.row, *(writing.row for writing in self.writings)]
 
 
 @dataclass(kw_only=True)
@@ -124,7 +121,15 @@ class RowBuilder(SceneMaker):
             row.relevance = [UNSCORED if one.relevance is None else one.relevance for one in scenes[index]]
             row.features = [scene.features or {} for scene in scenes[index]]
             encoded.append(EncodedPost(words.text, words.offsets, scenes[index], row))
+        if self.in_pictures:
+            encode_writings = WritingEncoder(layout, encoder, self.split, self.labels)
+            for post, result in zip(posts, encoded, strict=True):
+                result.writings = encode_writings(post, result.scenes)
         return encoded
+
+    def tags_pictures_of(self, post: Post) -> bool:
+        """To train on, only pictures whose names are labelled are of use."""
+        return self.in_pictures and (self.labels is None or post.picture_entities is not None)
 
     def _line_starts(self, words: Words, gold: Sequence[int] | None) -> list[int]:
         """The words before which a name has to end. A gold name that goes on is not contradicted."""
@@ -177,7 +182,7 @@ def _blocks(posts: Iterable[Post], size: int, most_pictures: int) -> Iterator[li
     for post in posts:
         block.append(post)
         pictures += len(post.pictures)
-        characters += len(post.text)
+        characters += len(post.text) + sum(len(picture.writing or "") for picture in post.pictures)
         if len(block) == size or pictures >= most_pictures or characters >= CHARACTERS_A_BLOCK:
             yield block
             block, pictures, characters = [], 0, 0

@@ -42,20 +42,25 @@ class SceneMaker:
     Attributes:
         features: Gives the scenes a model's frozen features. Without it, they are only described.
         strict: Whether a bad picture is an error. Otherwise its scene notes it, and the post goes on.
+        in_pictures: Whether the pictures' writing is to be tagged, and so is read for any model.
     """
 
     reader: SceneReader
     features: FeatureMaker | None = None
     store: Store | None = None
     strict: bool = True
+    in_pictures: bool = False
 
     @property
     def device(self) -> torch.device:
         return self.features.model.device if self.features else torch.device("cpu")
 
+    def tags_pictures_of(self, post: Post) -> bool:
+        return self.in_pictures
+
     def start(self, posts: Sequence[Post]) -> PendingScenes:
         """Find out what is to be done, and begin to decode."""
-        scenes = list(map(self.reader.select, posts))
+        scenes = [self.reader.select(post, self.tags_pictures_of(post)) for post in posts]
         # Scenes that share a picture go together, so that it is read, searched and encoded once.
         sharing: dict[Hashable, list[Scene]] = {}
         for scene in (scene for of_post in scenes for scene in of_post):

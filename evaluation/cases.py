@@ -9,13 +9,15 @@ from ..corpora.examples import Example
 from ..inputs.posts import Attachment
 from ..inputs.spans import CharSpan
 from ..tagging.results import Tagged
-from ..vision.pictures import PictureError, read_picture
+from ..vision.pictures import PictureError, Size, read_picture
 from ..vision.scenes import Scene
 from .alignment import gold_spans
-from .markup import Mark, jpeg_url
+from .markup import Mark, Outline, jpeg_url
 from .mistakes import Kind, Mistake, find_mistakes, only_in
+from .picture_cases import Verdict, verdicts
 
 THUMBNAIL_SIDE = 224
+SIDE_WITH_NAMES = 560  # Letters must be legible.
 THUMBNAIL_QUALITY = 65
 
 
@@ -49,6 +51,7 @@ class Case:
     Attributes:
         index: The post's place in its dataset.
         text_only: The attempt without the post's pictures, if it has any and one was made.
+        verdicts: On the names in its pictures.
     """
 
     index: int
@@ -56,12 +59,17 @@ class Case:
     gold: list[CharSpan]
     model: Attempt
     text_only: Attempt | None
+    verdicts: list[Verdict]
 
     @classmethod
     def of(cls, index: int, post: Example, tagged: Tagged, text_only: Tagged | None) -> "Case":
         gold = gold_spans(post, tagged)
         bare = Attempt.of(gold, text_only) if text_only and post.pictures else None
-        return cls(index, tagged, gold, Attempt.of(gold, tagged), bare)
+        return cls(index, tagged, gold, Attempt.of(gold, tagged), bare, verdicts(post, tagged))
+
+    @property
+    def picture_mistakes(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.kind]
 
     @property
     def helped(self) -> list[Mistake]:
@@ -80,6 +88,7 @@ class Case:
         """What the page filters by: for each mistake made or mended, its kind, its effect and its types."""
         hurt = set(self.hurt)
         made = [[m.kind.slug, "hurt" if m in hurt else "", *m.types] for m in self.model.mistakes]
+        made += [[verdict.style, "", *verdict.types] for verdict in self.picture_mistakes]
         return made + [[mistake.kind.slug, "helped", *mistake.types] for mistake in self.helped]
 
 
@@ -94,6 +103,8 @@ class Figure:
 
     name: str
     url: str | None
+    size: Size
+    outlines: list[Outline]
     error: str | None
     is_missing: bool
     caption: str | None
@@ -102,28 +113,34 @@ class Figure:
     relevance: float | None
 
 
-def figures(post: Example, tagged: Tagged) -> list[Figure]:
+def figures(post: Example, case: Case) -> list[Figure]:
     """A text-only model has no scenes, and its posts' pictures are shown all the same."""
-    pairs = zip_longest(post.pictures, tagged.scenes)
-    return [_figure(given, scene or Scene(tagged.text)) for given, scene in pairs]
+    return [
+        _figure(given, scene or Scene(post.text), case.verdicts, index)
+        for index, (given, scene) in enumerate(zip_longest(post.pictures, case.tagged.scenes))
+    ]
 
 
-def _figure(given: Attachment, scene: Scene) -> Figure:
-    url, error = None, scene.error
+def _figure(given: Attachment, scene: Scene, verdicts: Sequence[Verdict], index: int) -> Figure:
+    url, size, error, side = None, (1, 1), scene.error, SIDE_WITH_NAMES if verdicts else THUMBNAIL_SIDE
     if given.source is not None:
         try:
-            image = read_picture(given.source, THUMBNAIL_SIDE).image
-            url = jpeg_url(image, THUMBNAIL_SIDE, THUMBNAIL_QUALITY)
+            picture = read_picture(given.source, side)
+            url, size = jpeg_url(picture.image, side, THUMBNAIL_QUALITY), picture.size
         except PictureError as failure:
             error = failure
     return Figure(
         name=given.source.name if isinstance(given.source, Path) else "",
         url=url,
+        size=size,
+        outlines=[
+            Outline(v.box, v.types[-1], f"name {v.style}") for v in verdicts if v.box and v.picture == index
+        ],
         error=_without_folders(str(error), given) if error else None,
         is_missing=bool(error and error.is_missing),
         caption=scene.caption or given.caption,
         regions=[region.caption for region in scene.regions or given.regions or () if region.caption],
-        writing=scene.writing or given.writing,
+        writing=scene.description()["writing"] or given.writing,
         relevance=given.relevance if scene.relevance is None else scene.relevance,
     )
 

@@ -25,7 +25,10 @@ class Change:
 
 def changes(found: Sequence["Entity"], text_only: Sequence["Entity"]) -> list[Change]:
     """One for each entity that was gained, lost, retyped, or scored notably otherwise, in order."""
-    now, before = ({(e["start"], e["end"]): e for e in entities} for entities in (found, text_only))
+    now, before = (
+        {(e["start"], e["end"]): e for e in entities if e.get("picture") is None}
+        for entities in (found, text_only)
+    )
     return [
         Change(entity["word"], sentence)
         for place, entity in sorted((before | now).items())

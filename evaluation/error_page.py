@@ -9,6 +9,7 @@ from ..tagging.results import Tagged
 from .cases import Case, Figure, figures
 from .markup import model_name, templates
 from .mistakes import Confusion, Kind
+from .picture_cases import PictureKind
 from .progress import progress
 
 
@@ -30,18 +31,22 @@ def write_error_page(
     for index, post in enumerate(dataset):
         case = Case.of(index, post, tagged[index], text_only[index] if text_only else None)
         confusion.add(case.gold, case.model.mistakes)
-        if case.model.mistakes or case.helped:
+        if case.model.mistakes or case.helped or case.picture_mistakes:
             cases.append(case)
     mistakes = [mistake for case in cases for mistake in case.model.mistakes]
+    in_pictures = [verdict for case in cases for verdict in case.picture_mistakes]
     by_type = Counter(name for mistake in mistakes for name in mistake.types)
+    by_type.update(name for verdict in in_pictures for name in verdict.types)
 
     template = templates().get_template("error_page.html")
     pieces = template.generate(
         Kind=Kind,
         model=model_name(model),
         posts=len(dataset),
-        wrong_posts=sum(bool(case.model.mistakes) for case in cases),
+        wrong_posts=sum(bool(case.model.mistakes or case.picture_mistakes) for case in cases),
         by_kind=Counter(mistake.kind for mistake in mistakes),
+        picture_kinds=list(PictureKind) if any(result.in_pictures for result in tagged) else [],
+        by_picture_kind=Counter(verdict.kind for verdict in in_pictures),
         by_type=by_type,
         types=sorted(by_type.keys() | {gold for gold, _ in confusion.exact}),
         confusion=confusion,
@@ -61,4 +66,4 @@ def _articles(
     """Each case with its place in the data, its context and its pictures, which are read only now."""
     for case in progress("Writing the error page", len(cases), cases):
         post = dataset[case.index]
-        yield case, Path(post.where).name, post.context, figures(post, case.tagged)
+        yield case, Path(post.where).name, post.context, figures(post, case)

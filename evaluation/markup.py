@@ -4,7 +4,7 @@ import base64
 import io
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +30,16 @@ class Mark:
     type: str
     note: str = ""
     style: str = ""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A box on a picture, in its pixels, with a label. `style` is a CSS class, and `hue` its colour."""
+
+    box: Sequence[float]
+    label: str
+    style: str = ""
+    hue: int | None = None
 
 
 def templates(*folders: Path) -> Environment:

@@ -23,6 +23,7 @@ def format_report(report: dict[str, Any]) -> str:
             note = f"{subject} {100 * gain:+.2f} F1 (95%: {100 * low:+.2f} to {100 * high:+.2f})"
             text += _with_groups(name.replace("_", " "), report[name], note)
     text.append(f"\nExpected calibration error: {report['calibration']['ece']:.3f}")
+    text += _in_pictures(report) if "picture" in report else []
     if report["unscored_types"]:
         text.append(f"This data marks no {', '.join(report['unscored_types'])}, so those are not scored.")
     if report["picture_errors"]:
@@ -32,6 +33,17 @@ def format_report(report: dict[str, Any]) -> str:
             "This model uses pictures, and no post had one. If a column holds them, pass --image-column."
         )
     return "\n".join(text)
+
+
+def _in_pictures(report: dict[str, Any]) -> list[str]:
+    picture = report["picture"]
+    return [
+        f"\nThe names in the pictures of {picture['posts']} labelled posts",
+        *(_line(name, row) for name, row in picture["types"].items()),
+        _line("picture", picture, f"OCR read {picture['read']:.1%} of these names"),
+        _line("whole post", report["whole_post"]),
+        f"\nExpected calibration error in pictures: {picture['calibration']['ece']:.3f}",
+    ]
 
 
 def _line(name: str, row: dict[str, Any], note: str = "") -> str:

@@ -18,14 +18,18 @@ from .alignment import aligned_tags, gold_spans
 from .calibration import reliability
 from .error_page import write_error_page
 from .metrics import entity_scores, paired_bootstrap
+from .picture_scores import picture_report
 from .progress import progress
 
 
-def load_gold(corpus: Corpus, split: str | None, config: MVPNConfig) -> Sequence[Example]:
+def load_gold(
+    corpus: Corpus, split: str | None, config: MVPNConfig, in_pictures: bool = False
+) -> Sequence[Example]:
     """A split that a model with `config` can be scored on."""
     split = corpus.choose(split)
     dataset = corpus.dataset(split)
-    known, used = set(config.entity_types), entity_types(dataset)
+    scored = dataset if in_pictures else map(Post.without_picture_entities, dataset)
+    known, used = set(config.entity_types), entity_types(scored)
     if unknown := sorted(used - known):
         spare = sorted(known - used)
         guesses = [f"{name}={spare[0] if len(spare) == len(unknown) == 1 else 'TYPE'}" for name in unknown]
@@ -33,7 +37,11 @@ def load_gold(corpus: Corpus, split: str | None, config: MVPNConfig) -> Sequence
             f"The data has types that the model lacks: {', '.join(unknown)}. The model has "
             f"{', '.join(sorted(known))}. Pass --label-map {','.join(guesses)}; TYPE=O ignores a type."
         )
-    if config.layout.visual:
+    if in_pictures and all(post.picture_entities is None for post in dataset):
+        raise ValueError(
+            f"--in-pictures scores `picture_entities`, and no post of {corpus.data} has that field."
+        )
+    if config.layout.visual or in_pictures:
         require_pictures(corpus, split, count_pictures(dataset))
     return dataset
 
@@ -45,6 +53,7 @@ def evaluate(
     group_by: str | None = None,
     errors: str | Path | None = None,
     threshold: float | None = None,
+    in_pictures: bool = False,
 ) -> dict[str, Any]:
     """Score a dataset from `load_gold`. Scores run from 0 to 1.
 
@@ -52,27 +61,32 @@ def evaluate(
         compare: Also score without each input, and with other posts' pictures.
         group_by: A column of the data. Each of its values gets scores of its own.
         errors: Where to write an HTML page of the posts with a mistake.
-        threshold: The least score of an entity, in place of the model's `min_score`.
+        threshold: The least score of an entity, in place of the model's own.
+        in_pictures: Also score the names in the pictures, and those of the whole post.
     """
     groups = _groups(dataset, group_by) if group_by else {}
     # The data that a model was trained further on does not mark the types that it kept from before.
     unscored = sorted(set((tagger.model.config.run or {}).get("kept_types", ())) - entity_types(dataset))
     ignored = {*tagger.options.ignore_labels, *unscored}
     options = tagger.options.changed(
-        threshold=threshold, ignore_labels=ignored, explain=False, skip_bad_pictures=True
+        threshold=threshold, ignore_labels=ignored, explain=False, in_pictures=False, skip_bad_pictures=True
     )
 
-    def tag(posts: Iterable[Post], title: str) -> tuple[list[Tagged], list[list[str]], list[list[str]]]:
+    def tag(
+        posts: Iterable[Post], title: str, in_pictures: bool = False
+    ) -> tuple[list[Tagged], list[list[str]], list[list[str]]]:
         # A post with gold spans over raw text is tagged as `predict` would tag it, without its cut words.
         pairs = zip(dataset, posts, strict=True)
         blind = (
             post if gold.spans is None else replace(post, tokens=None, tags=None) for gold, post in pairs
         )
-        tagged = list(progress(title, len(dataset), tagger.tag(blind, options)))
+        tagged = list(
+            progress(title, len(dataset), tagger.tag(blind, options.changed(in_pictures=in_pictures)))
+        )
         aligned = list(map(aligned_tags, dataset, tagged))
         return tagged, [found for found, _ in aligned], [wanted for _, wanted in aligned]
 
-    tagged, found, gold = tag(dataset, "Tagging")
+    tagged, found, gold = tag(dataset, "Tagging", in_pictures)
     report = _scores(found, gold, groups) | {
         "posts_with_pictures": sum(bool(result.scenes) for result in tagged),
         "picture_errors": sum(result.picture_error is not None for result in tagged),
@@ -80,6 +94,7 @@ def evaluate(
         "strict": entity_scores(found, gold, strict=True),
         "calibration": _calibration(dataset, tagged),
     }
+    report |= picture_report(dataset, tagged) if in_pictures else {}
     text_only = None
     ablations = Ablations(dataset, tagged).for_layout(tagger.model.config.layout) if compare else {}
     for name, posts in ablations.items():

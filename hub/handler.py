@@ -15,7 +15,7 @@ class EndpointHandler:
         """Answer `{"inputs": POST}` or `{"inputs": [POST, ...]}`.
 
         A post is a text, or an object with `text` and any other field of a post. Its pictures are base64.
-        `"parameters"` may hold the pipeline's `explain`, `threshold` and `ignore_labels`.
+        `"parameters"` may hold the pipeline's `explain`, `in_pictures`, `threshold` and `ignore_labels`.
         In a list, a post with a bad picture gets `{"error": CAUSE}`. Any other fault is a `ValueError`.
         """
         return self.tagger.answer(data)

@@ -44,7 +44,7 @@ class ProcessorFiles:
         """Load the settings and tokenizers. The parts load on first use, with the same Hub options."""
         file = cached_file(source.place, PROCESSOR_NAME, subfolder=source.subfolder, **source.options)
         settings = json.loads(Path(file).read_text(encoding="utf-8"))
-        parts = {role: PARTS[role](**values) for role, values in settings["parts"].items()}
+        parts = {role: PARTS[role].from_stored(values) for role, values in settings["parts"].items()}
         for part in parts.values():
             part.belong_to(source.place, source.subfolder, source.options)
 

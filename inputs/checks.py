@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from .fields import columns_by_field, find_fields, is_null, own_fields, unknown_columns
-from .posts import Attachment, Box, Post, Region, Source, Unavailable
+from .fields import columns_by_field, find_fields, is_null, own_fields, plain_name, unknown_columns
+from .posts import Attachment, Box, PictureName, Post, Region, Source, Unavailable
 
 MAX_CHARACTERS = 200_000
 MAX_PICTURES = 20
 MAX_REGIONS = 1000
 PICTURE_FIELDS = ("image", "image_id", "caption", "regions", "relevance", "writing")
+GOLD_FIELDS = ("tags", "picture_entities")
 
 Locate = Callable[[Any], Source]
 """A route's rule for what may stand for a picture. It is the only way for a `Source` to enter a post."""
@@ -53,12 +54,20 @@ def as_post(
     if not isinstance(value, Mapping):
         raise ValueError(f"A post is a string or a dict with 'text' or 'tokens', not {type(value).__name__}.")
     columns = columns_by_field(tuple(value))
-    if not columns["text"] and not columns["tokens"]:
+    if not any(columns[name] for name in ("text", "tokens")) and not is_pictures_alone(value):
         raise ValueError(f"A post needs 'text' or 'tokens'; this one has {sorted(map(str, value))[:20]}.")
     fields = find_fields(value)
-    for name in (*unread, *([] if tagged else ["tags"])):
+    for name in (*unread, *([] if tagged else GOLD_FIELDS)):
         fields.pop(name, None)
     return post_of_fields(fields, locate)
+
+
+def is_pictures_alone(record: Mapping[Any, Any]) -> bool:
+    """Whether it has pictures, and no key under which its text might stand. Some call a text a caption."""
+    columns, unknown = columns_by_field(tuple(record)), set(unknown_columns(record))
+    doubtful = [key for key in record if str(key) in unknown and plain_name(key) != "id"] + columns["caption"]
+    may_have_text = any(isinstance(record[key], str | Mapping) for key in doubtful)
+    return any(columns[name] for name in ("image", "image_id", "writing")) and not may_have_text
 
 
 def keys_that_may_hold_a_picture(value: object, post: Post) -> list[str]:
@@ -83,7 +92,8 @@ def post_of_fields(fields: Mapping[str, Any], locate: Locate = local_source) -> 
     if tags is not None:
         tags = _tags(tags, tokens)
     pictures = attachments_of_fields(fields, locate)
-    return Post(text or "", tokens, tags, pictures, _context(fields.get("context")))
+    names = _picture_names(fields.get("picture_entities"), len(pictures))
+    return Post(text or "", tokens, tags, pictures, _context(fields.get("context")), names)
 
 
 def attachments_of_fields(fields: Mapping[str, Any], locate: Locate = local_source) -> tuple[Attachment, ...]:
@@ -176,6 +186,27 @@ def _tags(tags: Any, tokens: tuple[str, ...] | None) -> tuple[str | int, ...]:
     if len(tags) != len(tokens):
         raise ValueError(f"There are {len(tokens)} tokens but {len(tags)} tags.")
     return tuple(tags)
+
+
+def _picture_names(values: Any, pictures: int) -> tuple[PictureName, ...] | None:
+    if is_null(values):
+        return None
+    form = '{"word": "Lisbon", "label": "LOC"}'
+    if not is_list_of(values, Mapping):
+        raise ValueError(f"'picture_entities' is a list of dicts such as {form}, or null if not labelled.")
+    names = []
+    for value in values:
+        word, picture = value.get("word"), value.get("picture")
+        label = value.get("label") or value.get("entity_group")
+        if not (isinstance(word, str) and isinstance(label, str) and word.strip() and label.strip()):
+            raise ValueError(f"A name in 'picture_entities' is a dict such as {form}; got {str(value)[:80]}.")
+        if not is_null(picture) and picture not in range(pictures):
+            raise ValueError(
+                f"{word[:60]!r} is said to be in picture {str(picture)[:20]}. The post has {pictures}, "
+                "and the first is 0."
+            )
+        names.append(PictureName(word, label.strip(), None if is_null(picture) else int(picture)))
+    return tuple(dict.fromkeys(names))
 
 
 def _relevance(value: Any) -> float | None:

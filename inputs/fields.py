@@ -23,6 +23,7 @@ NAMES = {
     "relevance": ("relevance",),
     "writing": ("writing", "ocr", "ocr_text"),
     "context": ("context",),
+    "picture_entities": ("picture_entities",),
 }  # fmt: skip
 
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+MAX_PIECES_BESIDE_WRITING = 64
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -18,6 +20,7 @@ class Layout:
         writing_pieces, context_pieces: The most pieces that are read of each; 0 if it is not read.
         min_relevance: A picture counts only if its relevance is above this.
         names_cross_lines: Whether a line break is a blank like any other.
+        learnt_pictures: Whether the model learnt to tag a picture's writing, beside its post's text.
     """
 
     pixels: bool
@@ -34,6 +37,7 @@ class Layout:
     context_pieces: int = 0
     min_relevance: float = 0.0
     names_cross_lines: bool = False
+    learnt_pictures: bool = False
 
     @property
     def slots(self) -> int:
@@ -51,6 +55,12 @@ class Layout:
     @property
     def writing(self) -> bool:
         return self.writing_pieces > 0
+
+    @property
+    def pieces_beside_writing(self) -> int:
+        """The most pieces of a post's text that are read while a picture's writing is tagged."""
+        knows_two_segments = self.learnt_pictures or self.writing or self.context
+        return max(min(MAX_PIECES_BESIDE_WRITING, self.window // 3 - 2), 0) if knows_two_segments else 0
 
     @property
     def context(self) -> bool:

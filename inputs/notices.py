@@ -22,6 +22,12 @@ class Notices:
     def unused(self, what: str) -> None:
         self.say(f"This model does not use {what}, so those that are supplied are ignored.")
 
+    def unused_pictures(self) -> None:
+        self.say(
+            "This model does not use pictures or captions, so those that are supplied are ignored. With "
+            "in_pictures, it finds the names that are written in them."
+        )
+
     def no_picture(self, unread_keys: Sequence[str], form: str) -> None:
         keys = ", ".join(map(repr, unread_keys[:8]))
         self.say(

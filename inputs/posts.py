@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from PIL import Image
@@ -49,6 +49,14 @@ class Attachment:
     name: str | None = None
 
 
+class PictureName(NamedTuple):
+    """A gold name that is written in a picture of a post: in that one, if `picture` says which."""
+
+    word: str
+    type: str
+    picture: int | None = None
+
+
 @dataclass(frozen=True)
 class Post:
     """A text with its pictures.
@@ -58,6 +66,7 @@ class Post:
         tokens: The text's words, if the user has cut them.
         tags: The gold tag of each token, by name or by number.
         context: Text about the post, which is read and never tagged.
+        picture_entities: The gold names in its pictures, or `None` if those are not labelled.
     """
 
     text: str
@@ -65,6 +74,14 @@ class Post:
     tags: tuple[str | int, ...] | None = None
     pictures: tuple[Attachment, ...] = ()
     context: str | None = None
+    picture_entities: tuple[PictureName, ...] | None = None
+
+    def names_in(self, picture: int) -> list[PictureName]:
+        """The gold names that may be written in one of its pictures."""
+        return [name for name in self.picture_entities or () if name.picture in (None, picture)]
+
+    def without_picture_entities(self) -> Self:
+        return replace(self, picture_entities=None)
 
     def without_pictures(self) -> Self:
         return replace(self, pictures=())

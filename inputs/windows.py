@@ -14,14 +14,17 @@ def lay_out(
     context: Pieces,
     window: int,
     line_starts: Collection[int] = (),
+    wraps: Collection[int] = (),
 ) -> Row:
     """Lay full windows end to end. Each word is read from the window where it has most text around it.
 
-    A line ends in a full stop, since most encoders drop a line break or have seldom seen one.
+    A line ends in a full stop, since most encoders drop a line break or have seldom seen one. Before
+    the words in `wraps`, with which a name may go on, it ends in a slash.
     """
     spelt = list(words)
-    for number in line_starts:
-        spelt[number - 1] = words[number - 1] + encoder.words([["."]])[0][0]
+    for mark, numbers in ((".", line_starts), ("/", wraps)):
+        for number in numbers:
+            spelt[number - 1] = words[number - 1] + encoder.words([[mark]])[0][0]
     pieces, further = list(chain.from_iterable(spelt)), writing + context
     room = window - 2 - len(further)
     overlap = 2 * (room // 8)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import regex
 
@@ -28,6 +29,14 @@ _CHARACTER = r"\p{Regional_Indicator}{2}(?=\p{Regional_Indicator})|(?=\S)\X"
 _JOINED = regex.compile(rf"^[{PREFIXES}](?=\w)|(?<=[^\W_])[{regex.escape(JOINERS)}](?=[^\W_])")
 
 Offsets = list[tuple[int, int]]
+
+
+class Words(NamedTuple):
+    """A post's words: the string that their `offsets` index, and the pieces of each."""
+
+    text: str
+    offsets: Offsets
+    pieces: list[list[int]]
 
 
 @dataclass(frozen=True)

@@ -75,9 +75,7 @@ def load_stock(
     for scores in model.classifier.crf.parameters():
         nn.init.zeros_(scores)  # The CRF only keeps the tags legal.
 
-    processor = StockProcessor(tokenizer, config.layout, word_style=STOCK_STYLE)
-    processor.scenes.notices.unused("pictures or captions")
-    return model, processor
+    return model, StockProcessor(tokenizer, config.layout, word_style=STOCK_STYLE)
 
 
 @torch.no_grad()

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import regex
 
-from ..encoding.builder import RowBuilder, Words
+from ..encoding.builder import RowBuilder
 from ..inputs.pieces import Pieces, normal_form
 from ..inputs.posts import Post
-from ..inputs.words import UNSPACED, Offsets, WordStyle
+from ..inputs.words import UNSPACED, Offsets, Words, WordStyle
 from ..processing_mvpn import MVPNProcessor
 
 STOCK_STYLE = WordStyle(attached="'&", clitics=True, abbreviations=True)

@@ -14,15 +14,17 @@ def load(
     model: str | os.PathLike[str],
     device: torch.device | str | int | None = None,
     dtype: torch.dtype | str | None = None,
+    ocr_recogniser: str | None = None,
     **hub_options: Any,
 ) -> MVPNPipeline:
     """Load a saved model, an ONNX export or a stock token classifier, without running its remote code.
 
     Args:
-        model: A folder or a Hub id. A stock model, such as "dslim/bert-base-NER", tags the text alone.
+        model: A folder or a Hub id. A stock model, such as "dslim/bert-base-NER", works too.
         device: Such as "cpu" or "cuda:1". The default is the first accelerator, if there is one.
         dtype: "float32" or "bfloat16". By default the networks compute in bfloat16 if the device has it and
             training found that the model's tags hold, and otherwise in the type of the stored weights.
+        ocr_recogniser: For writing in another script: a language such as "cyrillic", or an .onnx file.
         hub_options: `revision`, `token`, `cache_dir` and the like.
 
     Returns:
@@ -32,7 +34,13 @@ def load(
         tagger = mvpn.load("runs/my-model")
         tagger({"text": "Mickey is home", "image": "dog.jpg"})
     """
-    source = os.fspath(model)
+    tagger = _load(os.fspath(model), device, dtype, **hub_options)
+    if ocr_recogniser:
+        tagger.use_recogniser(ocr_recogniser)
+    return tagger
+
+
+def _load(source: str, device: Any, dtype: torch.dtype | str | None, **hub_options: Any) -> MVPNPipeline:
     config = own_config(source, **hub_options)
     if config is None:
         stock, processor = load_stock(source, stock_config(source, **hub_options), dtype, **hub_options)

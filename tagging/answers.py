@@ -31,9 +31,9 @@ def tag_requests(tagger: "MVPNPipeline", requests: Sequence[Request]) -> list[li
     outcomes = [[Outcome() for _ in request.posts] for request in requests]
     groups: dict[TagOptions, list[tuple[Post, Outcome]]] = defaultdict(list)
     for request, of_request in zip(requests, outcomes, strict=True):
-        if request.unread and reader.layout.visual:
-            reader.notices.no_picture(request.unread, "that picture as base64")
         options = tagger.options.changed(**request.parameters, skip_bad_pictures=True)
+        if request.unread and (reader.layout.visual or options.in_pictures):
+            reader.notices.no_picture(request.unread, "that picture as base64")
         for post, outcome in zip(request.posts, of_request, strict=True):
             if isinstance(post, Unavailable):
                 outcome.error = post.reason

@@ -13,6 +13,7 @@ class TagOptions:
     """How posts are tagged. `MVPNPipeline.__call__` describes each option."""
 
     explain: bool = False
+    in_pictures: bool = False
     threshold: float | None = None
     ignore_labels: Collection[str] = ()
     is_split_into_words: bool = False
@@ -21,8 +22,9 @@ class TagOptions:
     batch_size: int | None = None
 
     def __post_init__(self) -> None:
-        if self.explain not in (True, False):
-            raise ValueError("'explain' is true or false.")
+        for name in ("explain", "in_pictures"):
+            if getattr(self, name) not in (True, False):
+                raise ValueError(f"{name!r} is true or false.")
         if self.threshold is not None and not _is_probability(self.threshold):
             raise ValueError("'threshold' is a number from 0 to 1.")
         for name, what in (("ignore_labels", 'entity types, such as ["MISC"]'), ("allow_hosts", "hosts")):

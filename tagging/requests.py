@@ -21,7 +21,7 @@ MAX_REQUEST_CHARACTERS = 1_000_000
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 32
 MAX_KEYS = MAX_KEY_CHARACTERS = 256
-PARAMETERS = ("explain", "threshold", "ignore_labels")
+PARAMETERS = ("explain", "in_pictures", "threshold", "ignore_labels")
 FORM = (
     'A request is {"inputs": "text"}, {"inputs": {"text": ..., "image": BASE64}} or {"inputs": [POST, ...]}.'
 )

@@ -1,6 +1,7 @@
 """What is known of a post after tagging, as the plain data that users get."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any, TypedDict, get_type_hints
 
 from torch import Tensor
@@ -9,9 +10,10 @@ from ..inputs.spans import CharSpan, in_characters
 from ..inputs.tags import Span
 from ..inputs.words import Offsets
 from ..vision.scenes import Scene
+from .picture_names import FoundName
 
 
-class Entity(TypedDict):
+class TextEntity(TypedDict):
     """`word` is `text[start:end]`, and `score` the probability of exactly this span and type."""
 
     entity_group: str
@@ -21,8 +23,21 @@ class Entity(TypedDict):
     end: int
 
 
-ENTITY_FIELDS: dict[str, type] = get_type_hints(Entity)
-"""Every output takes its columns from here."""
+class Entity(TextEntity, total=False):
+    """With `in_pictures`, an entity also says where it stands. Both are `None` for one of the text.
+
+    Attributes:
+        picture: An index into the post's pictures. `start` and `end` then index that picture's writing.
+        box: x0, y0, x1 and y1, in pixels of the upright picture. Supplied writing gives none.
+    """
+
+    picture: int | None
+    box: list[int] | None
+
+
+def entity_fields(in_pictures: bool) -> dict[str, Any]:
+    """Every output takes its columns from here."""
+    return get_type_hints(Entity if in_pictures else TextEntity)
 
 
 @dataclass
@@ -33,6 +48,8 @@ class Tagged:
         words: Where each word lies in `text`.
         spans: The entities, over words, with their scores.
         scenes: What the model was given of each picture.
+        in_pictures: Whether the pictures' writing was tagged too.
+        picture_names: The names that were found there.
         text_only: With `explain`: the result without the pictures.
         gates: With `explain`: (layers, pictures, slots, stages).
         slot_attention: With `explain`: (words, pictures, slots).
@@ -43,6 +60,8 @@ class Tagged:
     words: Offsets
     spans: dict[Span, float]
     scenes: list[Scene]
+    in_pictures: bool = False
+    picture_names: list[FoundName] = field(default_factory=list)
     text_only: "Tagged | None" = None
     gates: Tensor | None = None
     slot_attention: Tensor | None = None
@@ -57,9 +76,24 @@ class Tagged:
         return in_characters(self.spans, self.words)
 
     def entities(self) -> list[Entity]:
-        return [
+        """Those of the text, and then those of each picture."""
+        entities = [
             Entity(entity_group=name, score=score, word=self.text[start:end], start=start, end=end)
             for (name, start, end), score in zip(self.char_spans(), self.spans.values(), strict=True)
+        ]
+        for entity in entities if self.in_pictures else ():
+            entity["picture"] = entity["box"] = None
+        return entities + [
+            Entity(
+                entity_group=name.type,
+                score=name.score,
+                word=name.word,
+                start=name.start,
+                end=name.end,
+                picture=name.picture,
+                box=name.box,
+            )
+            for name in self.picture_names
         ]
 
     def result(self) -> list[Entity] | dict[str, Any]:
@@ -70,7 +104,7 @@ class Tagged:
         """The entities with the evidence. The first picture's also stands at the top level."""
         pictures = [self._picture(index, scene) for index, scene in enumerate(self.scenes)]
         first = pictures[0] if pictures else self._picture(0, Scene(self.text))
-        pairs = zip(self.entities(), self.spans, strict=True)
+        pairs = zip_longest(self.entities(), self.spans)
         return {
             "entities": [{**entity, **self._attention(span)} for entity, span in pairs],
             "entities_without_picture": text_only.entities(),
@@ -85,10 +119,13 @@ class Tagged:
         if self.gates is not None:
             has_choice, is_seen = self.gates.shape[3] > 1, self.gates[:, index : index + 1].any()
             gates = self.gates[:, index, : 1 + len(regions)].tolist() if has_choice and is_seen else None
+        if self.in_pictures:
+            described["writing_is_cut"] = scene.reading is not None and scene.reading.is_cut
         return described | {"regions": regions, "gates": gates, "error": scene.error and str(scene.error)}
 
-    def _attention(self, span: Span) -> dict[str, Any]:
-        if self.lacks_evidence:  # Shares of zero would claim that the pictures drew no attention.
+    def _attention(self, span: Span | None) -> dict[str, Any]:
+        """A name in a picture has no span of the text, and so no such evidence."""
+        if span is None or self.lacks_evidence:  # Zeros would claim that the pictures drew no attention.
             return dict.fromkeys(["attention", "attended_region", "attended_picture"])
         by_picture = []
         for index, scene in enumerate(self.scenes):

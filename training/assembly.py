@@ -49,7 +49,7 @@ def vision_parts(recipe: Recipe) -> tuple[Detector, Captioner | None, RelevanceS
         Detector(recipe.detector, size=recipe.detector_size, keeps_shape=recipe.detector_keeps_shape),
         None if recipe.captioner == DETECTIONS else Captioner(recipe.captioner),
         RelevanceScorer(recipe.clip, scale="standard"),
-        OCR(size=recipe.ocr_size),
+        OCR(size=recipe.ocr_size, recogniser=recipe.ocr_recogniser),
     )
 
 
@@ -103,6 +103,7 @@ def _resumed(
     values = {name: getattr(recipe, name) for name in (*RETUNED, "names_cross_lines")} | {
         "agreement": _agreement(recipe)
     }
+    values["use_picture_entities"] = recipe.use_picture_entities or start.use_picture_entities
     if recipe.use_context and not start.use_context:
         values |= {"use_context": True, "context_pieces": recipe.context_pieces}
     if "context_pieces" in recipe.named:
@@ -113,6 +114,8 @@ def _resumed(
     model.set_labels(labels)
     processor = MVPNProcessor.from_pretrained(source).for_config(model.config)
     processor.word_style = word_style or processor.word_style
+    if recipe.ocr_recogniser:
+        processor.scenes.ocr = processor.scenes.ocr.with_recogniser(recipe.ocr_recogniser)
     return model, processor
 
 

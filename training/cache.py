@@ -30,7 +30,7 @@ class CachedRows(torch.utils.data.Dataset[Row]):
         self.rows: list[Row] = []
         self.picture_errors: list[str] = []
         for post in encoded:
-            self.rows.append(post.row)
+            self.rows += post.rows()
             self.picture_errors += [str(scene.error) for scene in post.scenes if scene.error]
 
     def __len__(self) -> int:
@@ -75,12 +75,13 @@ class FeatureCache:
         size = POSTS_BETWEEN_WRITES_ON_CPU if model.device.type == "cpu" else POSTS_A_BLOCK
         self.builder = replace(builder, store=store, strict=False, block_size=size, bfloat16=bfloat16)
 
-    def rows(self, posts: Sequence[Any], name: str = "posts") -> CachedRows:
+    def rows(self, posts: Sequence[Any], name: str = "posts", in_pictures: bool = False) -> CachedRows:
         """Turn posts into training rows. Several processes share the work, and each ends with every row.
 
         Args:
             posts: A list or dataset of tagged posts.
             name: What the progress bar calls them.
+            in_pictures: Add a row for the writing in each picture of a post that has `picture_entities`.
 
         Returns:
             A torch dataset for the processor's collator. Its `picture_errors` name the pictures left out.
@@ -89,6 +90,7 @@ class FeatureCache:
             rows = cache.rows(Corpus("my-posts").dataset("train"))
             loader = torch.utils.data.DataLoader(rows, 16, collate_fn=processor.collator(model.config))
         """
+        self.builder.in_pictures = in_pictures
         state = PartialState()
         if state.num_processes > 1:
             share = islice(

@@ -1,4 +1,4 @@
-"""Fits what depends on the trained weights: `temperature`, `min_score` and `bfloat16_holds`."""
+"""Fits what depends on the trained weights: the scores' calibration, their thresholds, `bfloat16_holds`."""
 
 import math
 from collections.abc import Sequence
@@ -9,13 +9,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ..auto import MVPNForTokenClassification
+from ..auto import MVPNForTokenClassification, MVPNPipeline
 from ..evaluation.calibration import calibrate
+from ..evaluation.picture_scores import calibrate_pictures
 from ..inputs.batches import chunks
 from ..inputs.posts import Post
 from ..inputs.rows import NO_LABEL, Row
 from ..inputs.tags import Span, spans_of
 from ..modeling_mvpn.precision import has_bfloat16
+from ..tagging.options import TagOptions
 from .cache import CachedRows, FeatureCache
 from .trainer import MVPNTrainer
 
@@ -34,7 +36,24 @@ def fit_on_validation(
     model.config.bfloat16_holds = has_bfloat16(model.device) and _holds_in_bfloat16(
         model, trainer, posts, cache_dir
     )
+    _fit_picture_scores(model, trainer, posts, cache_dir)
     return trainer.scores(logits, labels)
+
+
+def _fit_picture_scores(
+    model: MVPNForTokenClassification,
+    trainer: MVPNTrainer,
+    posts: Sequence[Post],
+    cache_dir: str | Path | None,
+) -> None:
+    labelled = [post for post in posts if post.picture_entities is not None]
+    if labelled and model.config.use_picture_entities:
+        tagger = MVPNPipeline(model, trainer.processing_class, device=model.device, bfloat16=False)
+        tagger.builder.store = FeatureCache(model, tagger.processor, cache_dir).builder.store
+        options = TagOptions(
+            in_pictures=True, threshold=0, ignore_labels=trainer.unscored_types, skip_bad_pictures=True
+        )
+        model.config.update(calibrate_pictures(labelled, list(tagger.tag(labelled, options))))
 
 
 def _holds_in_bfloat16(

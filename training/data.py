@@ -86,7 +86,9 @@ class RunData:
         content = hashlib.sha256()
         for post in (post for split in (self.training, self.validation) for post in split):
             pictures = [(p.name, p.caption, p.relevance, p.writing) for p in post.pictures]
-            content.update(ascii([post.tokens, post.tags, post.context, pictures]).encode())
+            content.update(
+                ascii([post.tokens, post.tags, post.context, pictures, post.picture_entities]).encode()
+            )
         return content.hexdigest()
 
 

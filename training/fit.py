@@ -14,16 +14,24 @@ from ..auto import MVPNForTokenClassification, MVPNProcessor
 from ..corpora.corpus import Corpus
 from ..corpora.pictures.census import count_pictures, entity_types
 from ..hub.files import digest
+from ..inputs.posts import Post
 from ..inputs.tags import bio_labels
 from .arguments import training_arguments
 from .assembly import assemble, encoder_config
 from .cache import CachedRows, FeatureCache
 from .calibration import fit_on_validation
-from .data import RunData, Selection, gather
+from .data import RunData, gather
 from .epochs import EpochLog, KeepBest, SpareCheckpoints
 from .recipes import Recipe
 from .run_folder import RunFolder
-from .seen_inputs import context_cutter, has_enough_writing, is_enough, narrowed, usual_relevance
+from .seen_inputs import (
+    PICTURE_LABELS,
+    context_cutter,
+    has_enough_writing,
+    is_enough,
+    narrowed,
+    usual_relevance,
+)
 from .starting_model import StartingModel
 from .trainer import MVPNTrainer
 
@@ -94,7 +102,14 @@ def _read_data(
     census = count_pictures(posts.training)
     if has_picture_layers:
         has_context = recipe.use_context and is_enough(census.contexts, census.posts, "a context")
-        return posts, types, replace(recipe, use_context=has_context, use_writing=False)
+        has_names = recipe.use_picture_entities and is_enough(
+            census.picture_entities, census.posts, PICTURE_LABELS
+        )
+        return (
+            posts,
+            types,
+            replace(recipe, use_context=has_context, use_writing=False, use_picture_entities=has_names),
+        )
     return posts, types, narrowed(recipe, posts.training, census)
 
 
@@ -108,15 +123,15 @@ def _make_rows(
     """Do the frozen work, and settle what only the pictures can tell: the writing and the usual relevance."""
     config = model.config
 
-    def rows(split: Selection, name: str) -> CachedRows:
-        return FeatureCache(model, processor, cache_dir).rows(split, name)
+    def rows(split: Sequence[Post], name: str, in_pictures: bool) -> CachedRows:
+        return FeatureCache(model, processor, cache_dir).rows(split, name, in_pictures)
 
     if recipe.use_writing:
         config.use_writing = has_enough_writing(posts.training, processor.scenes, cache_dir)
-    training = rows(posts.training, "the training posts")
+    training = rows(posts.training, "the training posts", recipe.use_picture_entities)
     if config.layout.relevance:
         config.default_relevance = usual_relevance(training.rows, config)
-    validation = rows(posts.validation, "the validation posts")
+    validation = rows(posts.validation, "the validation posts", in_pictures=False)
     validation.rows.sort(key=lambda row: len(row.input_ids))
     processor.scenes.unload()
 

@@ -28,7 +28,8 @@ class Recipe:
     detector_keeps_shape: bool = option(False, "show the detector a picture's own shape, and not a square")
     captioner: str = option(DETECTIONS, f"a captioning or chat model, or '{DETECTIONS}'")
     clip: str = option("laion/CLIP-ViT-B-32-laion2B-s34B-b79K", "the open_clip model that scores relevance")
-    ocr_size: int = option(480, "OCR sees at most about this many pixels squared")
+    ocr_size: int = option(720, "OCR searches a picture at about this many pixels squared")
+    ocr_recogniser: str | None = option(None, "for another script: a language of RapidOCR's, or an ONNX file")
     start_from: str | None = option(None, "a model to fine-tune; a text-only one gains the picture layers")
     drop_types: str | None = option(None, "types of the --start-from model to drop; it keeps the others")
 
@@ -37,6 +38,7 @@ class Recipe:
     use_dense_captions: bool = option(True, "use a caption of each region")
     use_writing: bool = option(True, "read the words in the pictures")
     use_context: bool = option(True, "read a post's context")
+    use_picture_entities: bool = option(True, "learn the names in the pictures, where the data lists them")
     use_echoes: bool = option(True, "also read a word where the writing or the context repeats it")
     use_gate: bool = option(True, "weigh the backbone's stages for each layer")
     writing_pieces: int = option(64, "the most pieces that are read of the words in a post's pictures")

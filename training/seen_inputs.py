@@ -28,6 +28,7 @@ from .store import DiskStore
 logger = logging.getLogger("mvpn")
 
 POSTS_AT_ONCE = 16
+PICTURE_LABELS = "labels for the names in their pictures"
 
 
 def posts_needed(posts: int) -> int:
@@ -54,6 +55,7 @@ def narrowed(recipe: Recipe, posts: Sequence[Post], census: PictureCensus) -> Re
         "use_dense_captions": (max(census.dense_captions, own_dense), "captions of regions"),
         "use_writing": (max(census.writing, census.readable), "a picture whose words could be read"),
         "use_context": (census.contexts, "a context"),
+        "use_picture_entities": (census.picture_entities, PICTURE_LABELS),
     }
     values: dict[str, Any] = {
         name: getattr(recipe, name) and is_enough(count, census.posts, what)

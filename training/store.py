@@ -17,6 +17,7 @@ from ..vision.parts import file_digest
 from ..vision.pictures import PictureError, read_picture
 from ..vision.reader import SceneReader
 from ..vision.scenes import Scene, SceneRegion
+from ..vision.writing import Writing
 
 VERSION = 3  # Raise it when the same settings start to give other results.
 
@@ -28,6 +29,7 @@ class Places:
     description: Path | None = None
     relevance: Path | None = None
     writing: Path | None = None
+    reading: Path | None = None
     features: Path | None = None
 
 
@@ -51,10 +53,8 @@ class DiskStore:
         layout, common = reader.layout, [VERSION, reader.side, dtype]
         wanted = [layout.computes_global_caption, layout.computes_dense_captions, layout.max_regions]
         self._describing = digest(common, parts.get("detector"), parts.get("captioner"), wanted)
-        self._scoring, self._reading = (
-            digest(common, parts.get("clip")),
-            digest(VERSION, reader.side, parts.get("ocr")),
-        )
+        self._scoring = digest(common, parts.get("clip"))
+        self._reading = digest(VERSION, reader.ocr.fingerprint())
         self._encoding = feature_settings and digest(self._describing, feature_settings)
         self._pending: dict[Scene, Places] = {}
 
@@ -77,10 +77,16 @@ class DiskStore:
             path = self._path(".json", self._scoring, picture, scene.text)
             scene.relevance = _read_json(path)
             places.relevance = path if scene.relevance is None else None
-        if picture and self.reader.lacks_writing(scene):
-            path = self._path(".json", self._reading, picture)
+        if picture and self.reader.lacks_plain_writing(scene):
+            path = self._path(".json", self._reading, self.reader.side, picture)
             scene.writing = _read_json(path)
             places.writing = path if scene.writing is None else None
+        if picture and self.reader.lacks_reading(scene):
+            path = self._path(".json", self._reading, picture)
+            if (reading := _read_json(path)) is None:
+                places.reading = path
+            else:
+                self.reader.note_reading(scene, Writing.from_json(reading))
         if self._encoding and self.reader.layout.prompted:
             path = self._path(".safetensors", self._encoding, given)
             scene.features, places.features = (path, None) if _is_whole(path) else (None, path)
@@ -96,6 +102,7 @@ class DiskStore:
             (places.description, described),
             (places.relevance, scene.relevance),
             (places.writing, scene.writing),
+            (places.reading, scene.reading and scene.reading.to_json()),
         ]
         for path, value in values:
             if path is not None:

@@ -1,46 +1,87 @@
 """Reads the words in a picture, with RapidOCR."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import torch
 from PIL import Image
 
+from ..inputs.posts import Source
 from ..inputs.telemetry import switch_off_telemetry
 from .decoding import in_threads
-from .parts import Part
-from .pictures import Picture
+from .line_reader import LineReader
+from .parts import BUNDLE_FOLDER, Part, file_digest
+from .pictures import Picture, read_picture
+from .reading_order import in_reading_order
+from .writing import Writing
 
 logger = logging.getLogger("mvpn")
 
+SEARCH_SIDE = 720
+DECODED_SIDE = 1024
 THREADS_A_PICTURE = 2
-MIN_SIDE = 32
-MAX_SIDE = 2000  # RapidOCR fails on a thin picture that is longer.
+MIN_PLAIN_SIDE = 32
+MAX_PLAIN_SIDE = 2000  # RapidOCR fails on a thin picture that is longer.
+# RapidOCR downloads these on first use. Each also reads English.
+LANGUAGES = ("arabic", "cyrillic", "devanagari", "el", "eslav", "korean", "latin", "ta", "te", "th")
+RECOGNISER_FILE = "recogniser.onnx"
 NEEDS_PACKAGE = "Reading the words in pictures needs packages: pip install rapidocr onnxruntime"
+
+T = TypeVar("T")
 
 switch_off_telemetry()  # Remote code comes without the package's `__init__`.
 
 
 @dataclass
 class OCR(Part):
-    """RapidOCR. Its weights come with its package, so it needs no network, and there is nothing to bundle.
+    """RapidOCR. Its default weights come with its package, so it needs no network.
 
     Attributes:
         revision: The package's version when the model was trained.
-        size: A larger picture is scaled down to about `size` squared pixels.
+        size: A picture with writing is searched at about `size` squared pixels, or more for small letters.
         threshold: The least confidence in a line.
+        recogniser: For another script: one of `LANGUAGES`, or the path of an ONNX file.
+        bundled: Whether that file travels with the model.
+        plain_size: A model of format 2 or 3 learnt its text beside RapidOCR's own reading of a picture that
+            was scaled down to this size. It goes on getting that.
     """
 
     role = "ocr"
     remedy = "Supply each picture's writing, or train with --preset lite."
 
     id: str = "rapidocr"
-    size: int = 480
+    size: int = SEARCH_SIDE
     threshold: float = 0.7
+    recogniser: str | None = None
+    plain_size: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.recogniser is None or self.recogniser in LANGUAGES or self.bundled:
+            return
+        if not (self.recogniser.endswith(".onnx") and Path(self.recogniser).is_file()):
+            raise ValueError(
+                f"The recogniser {self.recogniser!r} is neither an .onnx file nor one of "
+                f"{', '.join(LANGUAGES)}."
+            )
+
+    def with_recogniser(self, recogniser: str) -> Self:
+        return replace(self, recogniser=recogniser, bundled=False)
+
+    @classmethod
+    def from_stored(cls, values: dict[str, Any]) -> Self:
+        if "plain_size" not in values:
+            values = values | {"plain_size": values["size"], "size": SEARCH_SIDE}
+        return cls(**values)
+
+    @property
+    def decoded_side(self) -> int:
+        return self.plain_size or 0  # `read` decodes for itself.
 
     def installed_version(self) -> str | None:
         try:
@@ -54,16 +95,33 @@ class OCR(Part):
             raise ImportError(f"{NEEDS_PACKAGE}\n{self.remedy}")
 
     def fingerprint(self) -> dict[str, Any]:
-        return asdict(self) | {"revision": self.installed_version()}
+        file = self._recogniser_file()
+        return asdict(self) | {
+            "revision": self.installed_version(),
+            "recogniser": file_digest(file) if file else self.recogniser,
+            "bundled": False,
+        }
 
     def store(self, directory: Path, bundle: bool) -> dict[str, Any]:
-        return asdict(self)
+        """A recogniser's file is always bundled: its path means nothing elsewhere."""
+        if (file := self._recogniser_file()) is None:
+            return asdict(self)
+        folder = directory / BUNDLE_FOLDER / self.role
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, folder / RECOGNISER_FILE)
+        return asdict(self) | {"recogniser": RECOGNISER_FILE, "bundled": True}
+
+    def _recogniser_file(self) -> Path | None:
+        if self.bundled:
+            return Path(self.bundled_folder(f"{BUNDLE_FOLDER}/{self.role}"), RECOGNISER_FILE)
+        return Path(self.recogniser) if self.recogniser and self.recogniser.endswith(".onnx") else None
 
     def loaded(self) -> tuple[Any, ...]:
+        """RapidOCR's engine, and a `LineReader` on the same two networks."""
         if self._loaded is None:
             # Inside `try`, the remote-code loader does not demand the package of models that never read.
             try:
-                from rapidocr import RapidOCR
+                import rapidocr
             except ImportError as error:
                 raise ImportError(f"{NEEDS_PACKAGE}\n{self.remedy}") from error
             if self.revision not in (None, installed := self.installed_version()):
@@ -72,29 +130,64 @@ class OCR(Part):
                     f"pictures differently. For the same results: pip install {self.id}=={self.revision}"
                 )
             settings = {
-                "Global.log_level": "error",
+                "Global.log_level": "critical",
                 "Global.use_cls": False,  # It looks for text that is upside down.
                 "Global.text_score": self.threshold,
-                "Det.limit_side_len": MIN_SIDE,  # By default it enlarges small pictures.
+                "Det.limit_side_len": MIN_PLAIN_SIDE,  # By default it enlarges small pictures.
                 "EngineConfig.onnxruntime.intra_op_num_threads": min(
                     THREADS_A_PICTURE, torch.get_num_threads()
                 ),
             }
-            self._loaded = (RapidOCR(params=settings),)
+            try:
+                engine = rapidocr.RapidOCR(params=settings | self._recogniser_settings(rapidocr))
+                self._loaded = (
+                    engine,
+                    LineReader(engine._load_det_model(), engine._load_rec_model(), self.size),
+                )
+            except Exception as error:  # ONNX Runtime's errors, and RapidOCR's, have no narrower base.
+                raise OSError(f"Cannot load the recogniser {self.recogniser or self.id}: {error}") from error
         return self._loaded
 
-    def __call__(self, pictures: Sequence[Picture]) -> dict[Picture, str]:
-        """The lines in each distinct picture, from top to bottom."""
-        (engine,) = self.loaded()
+    def _recogniser_settings(self, rapidocr: Any) -> dict[str, Any]:
+        if file := self._recogniser_file():
+            return {"Rec.model_path": str(file)}
+        if self.recogniser is None:
+            return {}
+        return {
+            "Rec.lang_type": rapidocr.LangRec(self.recogniser),
+            "Rec.ocr_version": rapidocr.OCRVersion.PPOCRV5,
+            "Rec.model_type": rapidocr.ModelType.MOBILE,
+        }
 
-        def read(picture: Picture) -> str:
-            return "\n".join(getattr(engine(self._fitted(picture.image)), "txts", None) or ())
+    def read(self, sources: Sequence[Source]) -> list[Writing]:
+        """Each picture's writing. It is decoded here, since letters need more pixels than the networks do."""
+        _, reader = self.loaded()
 
-        distinct = list(dict.fromkeys(pictures))
-        at_once = max(torch.get_num_threads() // THREADS_A_PICTURE, 1)
-        return dict(zip(distinct, in_threads(read, distinct, at_once), strict=True))
+        def read_one(source: Source) -> Writing:
+            picture = read_picture(source, DECODED_SIDE)
+            lines, is_cut = reader(picture)
+            writing = in_reading_order(
+                [line for line in lines if line.text and line.confidence >= self.threshold]
+            )
+            return replace(writing, is_cut=is_cut, size=picture.size)
 
-    def _fitted(self, image: Image.Image) -> Image.Image:
-        scale = min(self.size / (image.width * image.height) ** 0.5, 1)
-        width, height = (min(max(round(side * scale), MIN_SIDE), MAX_SIDE) for side in image.size)
-        return image.resize((width, height), Image.Resampling.BICUBIC)
+        return _side_by_side(read_one, sources)
+
+    def read_plainly(self, pictures: Sequence[Picture]) -> list[str]:
+        """Each picture's lines from top to bottom, at `plain_size`."""
+        engine, _ = self.loaded()
+
+        def read_one(picture: Picture) -> str:
+            image = picture.image
+            scale = min(self.decoded_side / (image.width * image.height) ** 0.5, 1)
+            width, height = (
+                min(max(round(side * scale), MIN_PLAIN_SIDE), MAX_PLAIN_SIDE) for side in image.size
+            )
+            found = engine(image.resize((width, height), Image.Resampling.BICUBIC))
+            return "\n".join(getattr(found, "txts", None) or ())
+
+        return _side_by_side(read_one, pictures)
+
+
+def _side_by_side(read: Callable[[Any], T], pictures: Sequence[Any]) -> list[T]:
+    return in_threads(read, pictures, max(torch.get_num_threads() // THREADS_A_PICTURE, 1))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import torch
 import transformers
@@ -81,6 +81,16 @@ class Part:
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_loaded": None}
 
+    @classmethod
+    def from_stored(cls, values: dict[str, Any]) -> Self:
+        """The part with the settings that `store` gave, in this release or an earlier one."""
+        return cls(**values)
+
+    @property
+    def decoded_side(self) -> int:
+        """The least side at which it wants pictures decoded."""
+        return getattr(self, "size", 0)
+
     def belong_to(self, place: str, subfolder: str, options: dict[str, Any]) -> None:
         """Note where the model was loaded from, and how. Its revision is not that of a Hub part."""
         self.repository = (place, subfolder, options)
@@ -100,10 +110,12 @@ class Part:
 
     def source(self) -> str:
         """The Hub id or folder to load from."""
-        if not self.bundled:
-            return self.id
+        return self.bundled_folder(self.id) if self.bundled else self.id
+
+    def bundled_folder(self, name: str) -> str:
+        """A folder of the model's repository, on this machine."""
         repository, subfolder, options = self.repository
-        folder = f"{subfolder}/{self.id}".lstrip("/")
+        folder = f"{subfolder}/{name}".lstrip("/")
         if not os.path.isdir(repository):
             repository = snapshot_download(repository, allow_patterns=f"{folder}/*", **options)
         return os.path.join(repository, folder)

@@ -16,10 +16,16 @@ from .detector import Detection, Detector
 from .object_captions import caption_box, caption_objects
 from .ocr import OCR
 from .parts import Part
-from .pictures import Picture, PictureError, Size, identity
+from .pictures import Picture, PictureError, Size, identity, read_picture
 from .pixels import square
 from .relevance import RelevanceScorer
 from .scenes import Scene, SceneRegion
+from .writing import Writing
+
+IS_CUT = (
+    "A picture holds more writing than OCR's bound of about 5,000 letters, so its smallest lines were not "
+    "read. Cut it into several pictures, or supply its writing."
+)
 
 Subject = tuple[Scene | SceneRegion, Picture, Box | None]
 """A caption to write: the area that it is for, the picture, and the box in it if it is of a region."""
@@ -33,8 +39,11 @@ class SceneReader:
     detector: Detector | None = None
     captioner: Captioner | None = None
     clip: RelevanceScorer | None = None
-    ocr: OCR | None = None
+    ocr: OCR = field(default_factory=OCR)
     notices: Notices = field(default_factory=Notices)
+
+    # For a page that draws boxes. In a Space, it cannot import a model's code.
+    read_picture = staticmethod(read_picture)
 
     def parts_in_use(self) -> dict[str, Part]:
         layout = self.layout
@@ -46,6 +55,10 @@ class SceneReader:
             self.ocr if layout.writing else None,
         ]
         return {part.role: part for part in used if part is not None}
+
+    def parts_to_save(self) -> dict[str, Part]:
+        """Any model may be asked for its pictures' names, so a recogniser that was chosen stays with it."""
+        return self.parts_in_use() | ({"ocr": self.ocr} if self.ocr.recogniser else {})
 
     def detector_in_use(self) -> Detector | None:
         return self.detector if "detector" in self.parts_in_use() else None
@@ -67,27 +80,30 @@ class SceneReader:
         captions does not change the pixels."""
         used = self.parts_in_use()
         is_cropped = self.layout.crops or "captioner" in used
-        sizes = (getattr(part, "size", 0) for part in used.values())
+        sizes = (part.decoded_side for part in used.values())
         return max([self.layout.image_size * (4 if is_cropped else 1), *sizes])
 
-    def select(self, post: Post) -> list[Scene]:
+    def select(self, post: Post, in_pictures: bool = False) -> list[Scene]:
         """A scene for each picture, with only what the model uses, or needs to compute what it uses."""
-        if not self.layout.visual:
+        if not (self.layout.visual or in_pictures):
             if post.pictures:
-                self.notices.unused("pictures or captions")
+                self.notices.unused_pictures()
             return []
-        return [self._scene(post.text, picture) for picture in post.pictures]
+        return [self._scene(post.text, picture, in_pictures) for picture in post.pictures]
 
-    def _scene(self, text: str, given: Attachment) -> Scene:
+    def _scene(self, text: str, given: Attachment, is_tagged: bool) -> Scene:
         if given.relevance == 0:
             return Scene(text, relevance=0.0)
         layout = self.layout
+        writing = self._if_used(given.writing, layout.writing or is_tagged, "the words in pictures")
         scene = Scene(
             text,
             given.source,
             caption=self._if_used(given.caption, layout.global_caption, "captions"),
             relevance=self._if_used(given.relevance, layout.relevance, "relevance scores above 0"),
-            writing=self._if_used(given.writing, layout.writing, "the words in pictures"),
+            writing=writing if layout.writing else None,
+            reading=None if writing is None else Writing(writing),
+            is_tagged=is_tagged,
         )
         regions = self._if_used(given.regions, layout.max_regions > 0, "regions")
         if regions is not None:
@@ -100,7 +116,7 @@ class SceneReader:
                 for r in regions[: layout.max_regions]
             ]
         if not self.needs_picture(scene):
-            if scene.source is not None and not (scene.caption or scene.regions or scene.writing):
+            if scene.source is not None and not (scene.caption or scene.regions or scene.reading):
                 self.notices.say(
                     "This model needs a supplied caption for each picture, and ignores the others."
                 )
@@ -127,8 +143,22 @@ class SceneReader:
     def lacks_relevance(self, scene: Scene) -> bool:
         return self.layout.relevance and scene.relevance is None
 
-    def lacks_writing(self, scene: Scene) -> bool:
-        return self.layout.writing and scene.writing is None
+    def lacks_plain_writing(self, scene: Scene) -> bool:
+        return self.layout.writing and self.ocr.plain_size is not None and scene.writing is None
+
+    def lacks_reading(self, scene: Scene) -> bool:
+        return scene.reading is None and (scene.is_tagged or self._reads_beside_the_text)
+
+    @property
+    def _reads_beside_the_text(self) -> bool:
+        return self.layout.writing and self.ocr.plain_size is None
+
+    def note_reading(self, scene: Scene, reading: Writing) -> None:
+        scene.reading = reading
+        if self._reads_beside_the_text:
+            scene.writing = reading.text
+        if reading.is_cut and scene.is_tagged:
+            self.notices.say(IS_CUT)
 
     def needs_picture(self, scene: Scene) -> bool:
         lacks_pyramid = self.layout.pixels and scene.features is None
@@ -136,7 +166,8 @@ class SceneReader:
             lacks_pyramid
             or self.lacks_description(scene)
             or self.lacks_relevance(scene)
-            or self.lacks_writing(scene)
+            or self.lacks_plain_writing(scene)
+            or self.lacks_reading(scene)
         )
 
     def start_opening(self, scenes: Sequence[Scene], device: torch.device) -> Callable[[], None]:
@@ -186,10 +217,20 @@ class SceneReader:
             scores = self._part("clip")([scene.text for scene in unscored], [pictured[s] for s in unscored])
             for scene, score in zip(unscored, scores, strict=True):
                 scene.relevance = score
-        if unread := [scene for scene in pictured if self.lacks_writing(scene)]:
-            writings = self._part("ocr")([pictured[scene] for scene in unread])
+        self._read_writing(pictured)
+
+    def _read_writing(self, pictured: dict[Scene, Picture]) -> None:
+        """Each distinct picture is read once."""
+        if unread := list(filter(self.lacks_plain_writing, pictured)):
+            pictures = list(dict.fromkeys(pictured[scene] for scene in unread))
+            writings = dict(zip(pictures, self.ocr.read_plainly(pictures), strict=True))
             for scene in unread:
                 scene.writing = writings[pictured[scene]]
+        if unread := list(filter(self.lacks_reading, pictured)):
+            sources = {pictured[scene]: scene.source for scene in unread if scene.source is not None}
+            readings = dict(zip(sources, self.ocr.read(list(sources.values())), strict=True))
+            for scene in unread:
+                self.note_reading(scene, readings[pictured[scene]])
 
     def _uncaptioned(self, scene: Scene) -> list[Subject]:
         subjects: list[Subject] = []

@@ -7,6 +7,7 @@ from typing import Any
 from ..inputs.posts import Box, Source
 from ..inputs.rows import Features
 from .pictures import Picture, PictureError
+from .writing import Writing
 
 
 @dataclass(eq=False)
@@ -25,6 +26,9 @@ class Scene:
 
     Attributes:
         text: The post's text, which relevance is scored against.
+        writing: The words in the picture, as the model reads them beside the text.
+        reading: Those words with their lines and boxes, as they are tagged.
+        is_tagged: Whether the names in the picture are wanted.
         picture: The decoded `source`, for as long as the networks need it.
         error: Why the scene goes without its picture, or without one of its regions.
         features: Its frozen features, or the file that holds them.
@@ -36,6 +40,8 @@ class Scene:
     regions: list[SceneRegion] | None = None
     relevance: float | None = None
     writing: str | None = None
+    reading: Writing | None = None
+    is_tagged: bool = False
     picture: Picture | None = None
     error: PictureError | None = None
     features: Features | Path | None = None
@@ -56,5 +62,5 @@ class Scene:
             "caption": self.caption,
             "regions": None if self.regions is None else regions,
             "relevance": self.relevance,
-            "writing": self.writing,
+            "writing": self.reading.text if self.is_tagged and self.reading else self.writing,
         }

@@ -19,7 +19,9 @@ FORMATS: dict[str, type[Output]] = {
 _BY_SUFFIX = {".ndjson": "jsonl", ".txt": "columns", ".conll": "columns", ".bio": "columns"}
 
 
-def choose_output(path: Path, name: str | None, is_beside_input: bool = False) -> Output:
+def choose_output(
+    path: Path, name: str | None, is_beside_input: bool = False, in_pictures: bool = False
+) -> Output:
     """The format of this name, or else the one that the path's ending calls for."""
     suffix = path.suffix.lower()
     name = name or _BY_SUFFIX.get(suffix, suffix[1:])
@@ -30,4 +32,4 @@ def choose_output(path: Path, name: str | None, is_beside_input: bool = False) -
         )
     if name == "label-studio" and suffix != ".json":
         raise ValueError("Label Studio imports tasks only from a file whose name ends in .json.")
-    return FORMATS[name](path, is_beside_input)
+    return FORMATS[name](path, is_beside_input, in_pictures)

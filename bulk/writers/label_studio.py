@@ -4,23 +4,21 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import quoteattr
 
 from ...corpora.examples import Example
+from ...corpora.readers.label_studio_boxes import MARKER
 from ...inputs.fields import find_fields
 from ...inputs.posts import Attachment
-from ...tagging.results import Entity
+from .label_studio_regions import PICTURE, PICTURES, labelling_config, picture_region, text_region
 from .rows import JsonList, Prediction, with_fields
 from .served_pictures import ServedPictures
-
-TEXT, LABELS = "text", "label"  # The names of the two controls in the labelling config.
 
 
 class LabelStudio(JsonList):
     """Its offsets count characters, as Python's do: an emoji is one, and not two UTF-16 units."""
 
-    def __init__(self, path: Path, is_beside_input: bool = False) -> None:
-        super().__init__(path, is_beside_input)
+    def __init__(self, path: Path, is_beside_input: bool = False, in_pictures: bool = False) -> None:
+        super().__init__(path, is_beside_input, in_pictures)
         self._served = ServedPictures(path)
         self._picture_counts: set[int] = set()
 
@@ -35,11 +33,14 @@ class LabelStudio(JsonList):
         entities = prediction.entities
         predicted: dict[str, Any] = {
             "model_version": "mvpn",
-            "result": [_region(*pair) for pair in enumerate(entities)],
+            "result": list(self._regions(prediction)),
         }
         if entities:  # Sorting tasks by it brings up the doubtful ones first.
             predicted["score"] = min(entity["score"] for entity in entities)
-        return {"data": self._data(prediction.post), "predictions": [predicted]}
+        data = self._data(prediction.post)
+        if self.in_pictures and _shown(prediction.post) and not prediction.picture_error:
+            data = with_fields(data, {MARKER: True})
+        return {"data": data, "predictions": [predicted]}
 
     def advice(self) -> Iterator[str]:
         yield "In Label Studio, give a new project the labelling config below, and import the tasks."
@@ -52,17 +53,29 @@ class LabelStudio(JsonList):
 
     def companion(self, types: Sequence[str]) -> str:
         """The labelling config."""
-        lines = [f'<Labels name="{LABELS}" toName="{TEXT}">']
-        lines += [f"  <Label value={quoteattr(name)}/>" for name in types]
-        lines += ["</Labels>", f'<Text name="{TEXT}" value="$text"/>']
-        if self._picture_counts == {1}:
-            lines.append('<Image name="picture" value="$image"/>')
-        elif any(self._picture_counts):
-            lines.append('<Image name="pictures" valueList="$images"/>')
-        return "\n".join(["<View>", *(f"  {line}" for line in lines), "</View>"])
+        return labelling_config(types, self._image_control(), self.in_pictures)
+
+    def _image_control(self) -> str | None:
+        return PICTURE if self._picture_counts == {1} else PICTURES if any(self._picture_counts) else None
+
+    def _regions(self, prediction: Prediction) -> Iterator[dict[str, Any]]:
+        """A name in a picture that is not shown, as one of supplied writing alone, has no region."""
+        pictures = prediction.post.pictures
+        shown = [index for index, picture in enumerate(pictures) if _is_shown(picture)]
+        for number, entity in enumerate(prediction.entities):
+            if (index := entity.get("picture")) is None:
+                yield text_region(number, entity)
+            elif index in shown:
+                reading = prediction.tagged.scenes[index].reading
+                item = None if self._image_control() == PICTURE else shown.index(index)
+                yield from picture_region(number, entity, reading.size if reading else None, item)
 
     def _data(self, post: Example) -> dict[str, Any]:
-        scalars = {name: v for name, v in post.record.items() if not isinstance(v, list | dict | bytes)}
+        scalars = {
+            name: v
+            for name, v in post.record.items()
+            if not isinstance(v, list | dict | bytes) and name != MARKER
+        }
         added: dict[str, Any] = {"text": post.text}
         if any(self._picture_counts):
             added |= self._picture_fields(_shown(post))
@@ -93,20 +106,12 @@ class LabelStudio(JsonList):
 
 
 def _shown(post: Example) -> list[Attachment]:
-    return [one for one in post.pictures if isinstance(one.source, Path | bytes) or _is_url(one)]
+    return list(filter(_is_shown, post.pictures))
+
+
+def _is_shown(picture: Attachment) -> bool:
+    return isinstance(picture.source, Path | bytes) or _is_url(picture)
 
 
 def _is_url(picture: Attachment) -> bool:
     return picture.source is not None and (picture.name or "").lower().startswith(("http://", "https://"))
-
-
-def _region(number: int, entity: Entity) -> dict[str, Any]:
-    span = {"start": entity["start"], "end": entity["end"], "text": entity["word"]}
-    return {
-        "id": f"entity-{number}",
-        "from_name": LABELS,
-        "to_name": TEXT,
-        "type": "labels",
-        "score": entity["score"],
-        "value": span | {"labels": [entity["entity_group"]]},
-    }

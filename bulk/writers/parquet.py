@@ -9,20 +9,28 @@ from pyarrow import parquet
 
 from ...corpora.examples import Example
 from ...corpora.readers.arrow import ArrowRecord
-from ...tagging.results import ENTITY_FIELDS
+from ...tagging.results import entity_fields
 from .rows import Output, Prediction, check_width, spare_name, to_json, with_fields
 
 ROW_GROUP_BYTES = 16_000_000
-_ARROW_TYPES = {str: pa.string(), float: pa.float64(), int: pa.int64()}
-_ENTITY = {name: _ARROW_TYPES[kind] for name, kind in ENTITY_FIELDS.items()}
-_RESULTS = {"entities": pa.list_(pa.struct(_ENTITY)), "picture_error": pa.string()}
+_ARROW_TYPES = {
+    str: pa.string(),
+    float: pa.float64(),
+    int: pa.int64(),
+    int | None: pa.int64(),
+    list[int] | None: pa.list_(pa.int64()),
+}
+_PICTURE_ENTITIES = pa.list_(pa.struct({"word": pa.string(), "label": pa.string(), "picture": pa.int64()}))
 
 
 class Parquet(Output):
     """Each of the input's fields keeps its type. One whose values share no type becomes text."""
 
-    def __init__(self, path: Path, is_beside_input: bool = False) -> None:
-        super().__init__(path, is_beside_input)
+    def __init__(self, path: Path, is_beside_input: bool = False, in_pictures: bool = False) -> None:
+        super().__init__(path, is_beside_input, in_pictures)
+        entity = {name: _ARROW_TYPES[kind] for name, kind in entity_fields(in_pictures).items()}
+        self._results = {"entities": pa.list_(pa.struct(entity)), "picture_error": pa.string()}
+        self._results |= {"picture_entities": _PICTURE_ENTITIES} if in_pictures else {}
         self._types: dict[str, pa.DataType | None] = {}
         self._long_integers: dict[str, Any] = {}  # For each column that has any, a cell with one.
 
@@ -38,9 +46,10 @@ class Parquet(Output):
     def render(self, predictions: Sequence[Prediction]) -> bytes:
         rows = [self._input_cells(prediction.post) for prediction in predictions]
         columns = [_column([row.get(name) for row in rows], self._type(name)) for name in self._types]
-        entities = [[one | {"word": _text(one["word"])} for one in each.entities] for each in predictions]
-        columns += [pa.array(entities, _RESULTS["entities"])]
-        columns += [_column([prediction.picture_error for prediction in predictions], None)]
+        results = list(map(self.results, predictions))
+        columns += [
+            pa.array([_encodable(row[name]) for row in results], kind) for name, kind in self._results.items()
+        ]
         part = pa.BufferOutputStream()
         with pa.ipc.new_stream(part, self._schema()) as stream:
             stream.write_table(pa.table(columns, schema=self._schema()))
@@ -60,13 +69,16 @@ class Parquet(Output):
 
     def _input_cells(self, post: Example) -> dict[str, Any]:
         """The row without its results. A cell that came from Arrow is an array of that one value."""
-        row, record = with_fields(self.fields(post), dict.fromkeys(_RESULTS), keep_equal=True), post.record
+        row, record = (
+            with_fields(self.fields(post), dict.fromkeys(self._results), keep_equal=True),
+            post.record,
+        )
         if isinstance(record, ArrowRecord):
             for name, cell in zip(record.cells.column_names, record.cells.columns, strict=True):
                 place = name if row[name] is record[name] else spare_name(name, record)
                 if place in row:
                     row[place] = cell.combine_chunks() if isinstance(cell, pa.ChunkedArray) else cell
-        return {name: cell for name, cell in row.items() if name not in _RESULTS}
+        return {name: cell for name, cell in row.items() if name not in self._results}
 
     def _type(self, name: str) -> pa.DataType | None:
         kind = self._types[name]
@@ -79,7 +91,7 @@ class Parquet(Output):
         return kind
 
     def _schema(self) -> pa.Schema:
-        return pa.schema({name: self._type(name) or pa.string() for name in self._types} | _RESULTS)
+        return pa.schema({name: self._type(name) or pa.string() for name in self._types} | self._results)
 
 
 def _arrays(values: list[Any]) -> list[pa.Array]:
@@ -121,6 +133,13 @@ def _column(values: list[Any], kind: pa.DataType | None) -> pa.Array:
             for part in _arrays(values)
         ]
     )
+
+
+def _encodable(result: Any) -> Any:
+    """A message, or a list of entities, with text that UTF-8 can hold."""
+    if isinstance(result, list):
+        return [entity | {"word": _text(entity["word"])} for entity in result]
+    return result and _text(result)
 
 
 def _text(value: Any) -> str:

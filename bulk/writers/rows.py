@@ -36,6 +36,14 @@ class Prediction:
             entity["score"] = round(entity["score"], SCORE_DIGITS)
         return cls(post, tagged, entities, picture_error or tagged.picture_error)
 
+    def picture_entities(self) -> list[dict[str, Any]] | None:
+        """The pictures' different names, as training reads them. `None` if a picture was not read."""
+        names = dict.fromkeys(
+            (" ".join(n.word.split()), n.type, n.picture) for n in self.tagged.picture_names
+        )
+        listed = [dict(zip(("word", "label", "picture"), name, strict=True)) for name in names]
+        return None if self.picture_error else listed
+
 
 class Output(ABC):
     """A kind of file. It sees every post, then renders their results in parts, and at last joins the parts.
@@ -43,10 +51,11 @@ class Output(ABC):
     Args:
         path: Where the file will lie.
         is_beside_input: Whether a reader of this file finds the pictures by the input's own fields.
+        in_pictures: Whether the results hold the names in the pictures too.
     """
 
-    def __init__(self, path: Path, is_beside_input: bool = False) -> None:
-        self.path, self.is_beside_input = path, is_beside_input
+    def __init__(self, path: Path, is_beside_input: bool = False, in_pictures: bool = False) -> None:
+        self.path, self.is_beside_input, self.in_pictures = path, is_beside_input, in_pictures
 
     def observe(self, posts: Sequence[Example]) -> None:  # noqa: B027
         """Take note of some posts, before any is tagged."""
@@ -72,8 +81,11 @@ class Output(ABC):
         return with_fields(post.record, text_field(post) | ({"picture_paths": paths} if paths else {}))
 
     def row(self, prediction: Prediction) -> dict[str, Any]:
+        return with_fields(self.fields(prediction.post), self.results(prediction), keep_equal=True)
+
+    def results(self, prediction: Prediction) -> dict[str, Any]:
         results = {"entities": prediction.entities, "picture_error": prediction.picture_error}
-        return with_fields(self.fields(prediction.post), results, keep_equal=True)
+        return results | ({"picture_entities": prediction.picture_entities()} if self.in_pictures else {})
 
 
 class JsonLines(Output):
@@ -121,6 +133,11 @@ class ColumnFile(Output):
             notes.pop("image_id", None)
         if prediction.picture_error:
             notes["picture_error"] = prediction.picture_error
+        if self.in_pictures:  # They have no words among the lines below.
+            found = [entity for entity in prediction.entities if entity["picture"] is not None]
+            notes = with_fields(
+                notes, {"picture_entities": None if prediction.picture_error and not found else found}
+            )
         lines += [f"# {_one_word(name)} = {to_json(value)}" for name, value in notes.items()]
 
         tags = tags_of(tagged.spans, len(tagged.words))

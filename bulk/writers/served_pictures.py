@@ -5,6 +5,8 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
+from PIL import ExifTags
+
 from ...corpora.pictures.files import picture_name
 from ...hub.files import write_atomically
 from ...vision.pictures import PictureError, open_image, read_picture
@@ -67,7 +69,9 @@ def _format_of(source: Path | bytes) -> str | None:
     """`None` for a picture that is missing or broken."""
     try:
         with open_image(source) as image:
-            return image.format
+            # Browsers show these as they are stored, and boxes refer to the upright picture.
+            is_sideways = image.format == "WEBP" and image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+            return "turned WEBP" if is_sideways else image.format
     except PictureError:
         return None
 

@@ -10,10 +10,9 @@ from typing import Any, BinaryIO
 
 from ...corpora.examples import Example
 from ...inputs.fields import is_null
-from ...tagging.results import ENTITY_FIELDS
+from ...tagging.results import entity_fields
 from .rows import Output, Prediction, check_width, spare_name, text_field, to_json, with_fields
 
-ENTITY_COLUMNS = sorted(ENTITY_FIELDS, key=lambda name: name != "word")  # A person reads that one first.
 # What a spreadsheet takes for the start of a formula. Some also take the signs' full-width forms.
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00\ufeff]*[-+=@\uff0d\uff0b\uff1d\uff20]")
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
@@ -24,9 +23,11 @@ class Csv(Output):
 
     separator = ","
 
-    def __init__(self, path: Path, is_beside_input: bool = False) -> None:
-        super().__init__(path, is_beside_input)
+    def __init__(self, path: Path, is_beside_input: bool = False, in_pictures: bool = False) -> None:
+        super().__init__(path, is_beside_input, in_pictures)
         self._columns: dict[str, None] = {}
+        # A person reads the word first.
+        self._of_entity = sorted(entity_fields(in_pictures), key=lambda name: name != "word")
 
     def fields(self, post: Example) -> dict[str, Any]:
         return with_fields(post.record, text_field(post))
@@ -41,14 +42,14 @@ class Csv(Output):
             fields = self.fields(prediction.post)
             of_post = [_cell(fields.get(name)) for name in self._columns]
             entities: Sequence[Mapping[str, Any]] = prediction.entities or [{}]
-            rows += [of_post + [_cell(entity.get(name)) for name in ENTITY_COLUMNS] for entity in entities]
+            rows += [of_post + [_cell(entity.get(name)) for name in self._of_entity] for entity in entities]
         return self._lines(rows)
 
     def join(self, parts: Iterable[bytes], file: BinaryIO) -> None:
-        taken = {*self._columns, *ENTITY_COLUMNS}
-        names = [spare_name(name, taken) if name in ENTITY_COLUMNS else name for name in self._columns]
+        taken = {*self._columns, *self._of_entity}
+        names = [spare_name(name, taken) if name in self._of_entity else name for name in self._columns]
         file.write(codecs.BOM_UTF8)  # Without it, Excel reads UTF-8 as a local code page.
-        file.write(self._lines([list(map(_cell, [*names, *ENTITY_COLUMNS]))]))
+        file.write(self._lines([list(map(_cell, [*names, *self._of_entity]))]))
         file.writelines(parts)
 
     def _lines(self, rows: Iterable[Sequence[str | float]]) -> bytes:

@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from ...inputs.posts import Post
 from ...inputs.spans import CharSpan, cut_at_edges, tags_over, without_edge_blanks
 from ...inputs.words import PLAIN_STYLE, token_offsets
 from ..cells import is_blank, spaced_list
@@ -14,7 +15,7 @@ from ..readers.lines import located
 from ..readers.rows import RawPost
 from ..roles import holds_labels
 from .offsets import AllAnnotations, OffsetReader
-from .schemes import TagReader
+from .schemes import TagReader, type_name
 from .spans import parse_annotation, sound_spans
 
 logger = logging.getLogger("mvpn")
@@ -59,6 +60,13 @@ class Labeller:
         if len(tokens) != len(labels) and labels and not holds_labels(cell):
             raise ValueError(f"{str(cell)[:60]!r} is neither tags nor spans. Name them with --tags-column.")
         return Gold(tokens, [self._rename_tag(tag) for tag in self._tags.bio(labels)])
+
+    def with_renamed_picture_names(self, post: Post) -> Post:
+        if not post.picture_entities:
+            return post
+        typed = (name._replace(type=type_name(name.type)) for name in post.picture_entities)
+        renamed = (name._replace(type=self._renamed.get(name.type, name.type)) for name in typed)
+        return replace(post, picture_entities=tuple(name for name in renamed if name.type != "O"))
 
     def finish(self, name: str) -> None:
         if self._first_empty and self._tags.has_read_tags:

@@ -29,6 +29,7 @@ class PictureCensus:
     relevance: int = 0
     writing: int = 0
     contexts: int = 0
+    picture_entities: int = 0  # The names in their pictures are labelled, and can be read.
     first_problem: str | None = None  # What is wrong with a picture of the first lost post.
 
     def add(self, post: Post, problem_of: Check) -> None:
@@ -53,6 +54,8 @@ class PictureCensus:
         self.relevance += any(picture.relevance is not None for picture in post.pictures)
         self.writing += any(picture.writing for picture in post.pictures)
         self.contexts += bool(post.context)
+        has_writing = any(picture.writing for picture in post.pictures)
+        self.picture_entities += post.picture_entities is not None and (is_readable or has_writing)
 
 
 def picture_problem(source: Source, decode: bool = False) -> PictureError | None:
@@ -100,4 +103,7 @@ def require_pictures(
 
 
 def entity_types(*datasets: Iterable[Post]) -> set[str]:
-    return set(types_of(str(tag) for dataset in datasets for post in dataset for tag in post.tags or ()))
+    types: set[str] = set()
+    for post in (post for dataset in datasets for post in dataset):
+        types.update(types_of(map(str, post.tags or ())), (name.type for name in post.picture_entities or ()))
+    return types

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..cells import is_blank, written_list
 from ..options import DataOptions
+from .label_studio_boxes import names_in_columns, names_in_results
 from .rows import Item, RawPost
 
 _UNNAMED = "$undefined$"  # The field of a task that was imported from plain text.
@@ -28,6 +29,7 @@ def read(items: Iterable[Item], options: DataOptions) -> Iterator[RawPost]:
             yield replace(
                 _row(item.where, record, record.get("id", item.where)),
                 labels=partial(_flat_spans, record, options.tags_column),
+                picture_labels=partial(names_in_columns, record),
                 left_out="not annotated" if is_blank(record.get("annotation_id")) else None,
             )
     if options.tags_column and options.tags_column not in names:
@@ -70,6 +72,7 @@ def _rows_of_task(where: str, task: dict[str, Any], control: str | None) -> Iter
         yield replace(
             row,
             labels=partial(_spans, predictions[0], control),
+            picture_labels=partial(_picture_names, predictions[0], task),
             read_from={"tags": "predictions"},
             is_predicted=True,
         )
@@ -80,7 +83,16 @@ def _rows_of_task(where: str, task: dict[str, Any], control: str | None) -> Iter
     if not done:
         yield replace(row, left_out="skipped" if annotations else "not annotated")
     for annotation in [one for one in done if one.get("ground_truth")] or done:
-        yield replace(row, labels=partial(_spans, annotation, control), read_from={"tags": "annotations"})
+        yield replace(
+            row,
+            labels=partial(_spans, annotation, control),
+            picture_labels=partial(_picture_names, annotation, task),
+            read_from={"tags": "annotations"},
+        )
+
+
+def _picture_names(annotation: Any, task: dict[str, Any]) -> Any:
+    return names_in_results(_results(annotation), task["data"])
 
 
 def _spans(annotation: Any, control: str | None) -> list[Any]:

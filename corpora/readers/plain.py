@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ...inputs.fields import is_null
 from ..options import DataOptions
 from .lines import filled_lines
 from .rows import Item, RawPost
@@ -40,12 +41,19 @@ def is_prediction(value: Any) -> bool:
     return isinstance(value, dict) and "picture_error" in value and "entities" in value
 
 
+def _entities_of_the_text(entities: Any) -> Any:
+    """The offsets of the others index a picture's writing."""
+    if not isinstance(entities, list):
+        return entities
+    return [one for one in entities if not isinstance(one, dict) or is_null(one.get("picture"))]
+
+
 def read_records(items: Iterable[Item], options: DataOptions) -> Iterator[RawPost]:
     for item in items:
         record = {"text": item.value} if isinstance(item.value, str) else item.record()
         # A model's rows may still have their gold column, and --tags-column then chooses it.
         if is_prediction(record) and options.tags_column not in record.keys() - {"entities"}:
-            labels = partial(record.get, "entities")
+            labels = partial(_entities_of_the_text, record["entities"])
             yield RawPost(
                 item.where, record, labels=labels, read_from={"tags": "entities"}, is_predicted=True
             )

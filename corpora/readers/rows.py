@@ -30,6 +30,7 @@ class RawPost:
         left_out: Why the row's labels are not gold, in a few words.
         task: What rows have in common that are annotations of the same post.
         from_browser: Whether a web page counted the offsets, which it may have done in UTF-16 units.
+        picture_labels: As `labels`, for `picture_entities`. It gives `None` where the row has none.
     """
 
     where: str
@@ -41,3 +42,4 @@ class RawPost:
     task: str | None = None
     from_browser: bool = False
     is_predicted: bool = False
+    picture_labels: Callable[[], Any] | None = None

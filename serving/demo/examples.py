@@ -1,4 +1,4 @@
-"""The posts that the page offers: made-up sentences, photos that come with scikit-image, and a drawn sign."""
+"""The posts that the page offers: made-up sentences, photos that come with scikit-image, and drawn signs."""
 
 from dataclasses import dataclass, replace
 from importlib.resources import files
@@ -39,8 +39,9 @@ class DemoPost:
 
 
 def examples_for(layout: "Layout") -> list[DemoPost]:
-    """An example for each kind of input that the model reads."""
-    examples = []
+    """A picture with names that its text lacks, and then an example for each input that the model reads."""
+    poster = _sign("LADY GAGA", "Live in Las Vegas", "poster.jpg")
+    examples = [DemoPost("A poster", "Guess what Emma and I just got tickets for!", (poster,))]
     if layout.prompted:
         person = _photo("astronaut.png", "a smiling woman in an orange space suit")
         cat = _photo("chelsea.png", "a close-up of a tabby cat")
@@ -71,10 +72,10 @@ def _photo(name: str, caption: str) -> DemoPicture:
         return DemoPicture(name, jpeg_url(Image.open(file), SIDE, QUALITY), caption)
 
 
-def _sign(headline: str, line: str) -> DemoPicture:
+def _sign(headline: str, line: str, name: str = "sign.jpg") -> DemoPicture:
     sign = Image.new("RGB", (600, 400), "#14365c")
     draw = ImageDraw.Draw(sign)
     draw.rounded_rectangle((20, 20, 580, 380), radius=18, outline="white", width=5)
     draw.text((300, 160), headline, "white", ImageFont.load_default(84), anchor="mm", stroke_width=1)
     draw.text((300, 260), line, "#ffd866", ImageFont.load_default(52), anchor="mm")
-    return DemoPicture("sign.jpg", jpeg_url(sign, SIDE, QUALITY), "a blue sign with writing")
+    return DemoPicture(name, jpeg_url(sign, SIDE, QUALITY), "a blue sign with writing")

@@ -39,8 +39,8 @@ def read_form(body: bytes) -> Form:
         form = Form.model_validate_json(body)
     except ValidationError:
         raise ValueError("A request is JSON with text, context and pictures, the last in base64.") from None
-    if not form.text.strip():
-        raise ValueError("Write a post to tag, or choose an example.")
+    if not form.text.strip() and not any(picture.image for picture in form.pictures):
+        raise ValueError("Write a post to tag, add a picture, or choose an example.")
     if len(form.pictures) > MAX_PICTURES:
         raise ValueError(f"The post has {len(form.pictures):,} pictures; this page takes {MAX_PICTURES}.")
     texts = [("text", form.text), ("context", form.context), *(("caption", p.caption) for p in form.pictures)]

@@ -1,13 +1,13 @@
 """The page, and a post's result, as HTML."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...evaluation.changes import changes
-from ...evaluation.markup import Mark, model_name, templates
-from .examples import CREDIT, examples_for
+from ...evaluation.markup import Mark, Outline, jpeg_url, model_name, templates
+from .examples import CREDIT, QUALITY, SIDE, examples_for
 from .form import MAX_PICTURE_BYTES, MAX_PICTURES, Form
 
 if TYPE_CHECKING:
@@ -20,6 +20,18 @@ USUAL_TYPES = {"PER": "people", "LOC": "places", "ORG": "organisations", "MISC":
 FIRST_HUE = 150
 HUE_STEP = 100
 """Degrees. Types that follow one another get colours that lie far apart."""
+REGION_COLOURS = 4
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A picture as a data URL, the boxes of its names and regions, and the names' marks in its writing."""
+
+    url: str
+    size: tuple[int, int]
+    names: list[Outline]
+    marks: list[Mark]
+    regions: list[Outline]
 
 
 def page_html(tagger: "MVPNPipeline") -> str:
@@ -38,8 +50,13 @@ def page_html(tagger: "MVPNPipeline") -> str:
 
 def result_html(tagger: "MVPNPipeline", form: Form) -> str:
     """Tag the form's post. A broken picture is named in the result, and the post goes on without it."""
-    result = tagger(form.post(), explain=True, skip_bad_pictures=True)
-    entities, text_only = result["entities"], result["entities_without_picture"]
+    result = tagger(form.post(), explain=True, in_pictures=True, skip_bad_pictures=True)
+    entities, text_only = _standing_in(None, result["entities"]), result["entities_without_picture"]
+    drawings = {
+        index: _drawing(tagger, given.image, picture, _standing_in(index, result["entities"]))
+        for index, (given, picture) in enumerate(zip(form.pictures, result["pictures"], strict=True))
+        if given.image is not None and not picture["error"]
+    }
     return TEMPLATES.get_template("result.html").render(
         form=form,
         layout=tagger.model.config.layout,
@@ -49,7 +66,31 @@ def result_html(tagger: "MVPNPipeline", form: Form) -> str:
         text_only_marks=_marks(text_only),
         changes=changes(entities, text_only),
         pictures=result["pictures"],
+        drawings=drawings,
+        has_picture_names=len(result["entities"]) > len(entities),
     )
+
+
+def _standing_in(picture: int | None, entities: Iterable["Entity"]) -> list["Entity"]:
+    return [entity for entity in entities if entity["picture"] == picture]
+
+
+def _drawing(
+    tagger: "MVPNPipeline", image: bytes, evidence: dict[str, Any], names: list["Entity"]
+) -> Drawing:
+    """On the picture as it was read. A browser may turn the same file otherwise, or not show it at all."""
+    picture, hues = tagger.builder.reader.read_picture(image, SIDE), _hues(tagger)
+    regions = [
+        Outline(region["box"], str(number), f"region-{(number - 1) % REGION_COLOURS}")
+        for number, region in enumerate(evidence["regions"], 1)
+        if region["box"]
+    ]
+    outlines = [
+        Outline(box, name["entity_group"], "name", hues[name["entity_group"]])
+        for name in names
+        if (box := name["box"])
+    ]
+    return Drawing(jpeg_url(picture.image, SIDE, QUALITY), picture.size, outlines, _marks(names), regions)
 
 
 def _hues(tagger: "MVPNPipeline") -> dict[str, int]:
@@ -69,7 +110,7 @@ def _inputs(layout: "Layout") -> list[str]:
         "the text of a post": True,
         "what its pictures show": sees,
         "the captions you give its pictures": layout.global_caption and not layout.computes_global_caption,
-        "any writing in the pictures": layout.writing,
+        "any writing in the pictures": True,
         "the context you add": layout.context,
     }
     return [name for name, is_read in reads.items() if is_read]

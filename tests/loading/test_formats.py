@@ -22,7 +22,7 @@ def test_a_stored_model_gives_its_recorded_output(version, kind, tmp_path, monke
     shutil.unpack_archive(FORMATS / f"{version}-{kind}.zip", tmp_path)
     monkeypatch.chdir(tmp_path)
     expected = json.loads(Path("expected.json").read_text())
-    found = mvpn.load(tmp_path, device="cpu")(expected["posts"])
+    found = mvpn.load(tmp_path, device="cpu")(expected["posts"], **expected.get("options", {}))
     assert any(found)
     assert found == [[pytest.approx(entity, abs=1e-4) for entity in row] for row in expected["entities"]]
 

@@ -26,9 +26,8 @@ function say(message, { isProblem = false, isBusy = false } = {}) {
 async function tag() {
   say("Reading the post…", { isBusy: true });
   const { signal } = request;
-  const shown = [...tiles.children];
   try {
-    const pictures = await Promise.all(shown.map(pictureOf));
+    const pictures = await Promise.all([...tiles.children].map(pictureOf));
     const body = JSON.stringify(
       { text: fields.text.value, context: fields.context.value, pictures },
       (_, value) => (typeof value === "string" ? value.toWellFormed() : value),
@@ -39,22 +38,15 @@ async function tag() {
     });
     const answer = await response.text();
     if (!response.ok) throw new Error(answer);
-    if (!signal.aborted) showResult(answer, shown);
+    if (!signal.aborted) showResult(answer);
   } catch (error) {
     if (!signal.aborted) say(error.message, { isProblem: true });
   }
 }
 
-function showResult(html, shown) {
+function showResult(html) {
   result.innerHTML = html; // The server has escaped every text in it.
   result.ariaBusy = false;
-  for (const image of result.querySelectorAll("img")) {
-    image.onload = () => {
-      image.parentElement.style = `--width: ${image.naturalWidth}; --height: ${image.naturalHeight}`;
-    };
-    image.onerror = () => (image.alt += ", in a format that this browser cannot show");
-    image.src = shown[image.dataset.picture].querySelector("img").src;
-  }
 }
 
 /** On a narrow screen the result lies below the form. */
@@ -95,7 +87,7 @@ function removeTile(tile) {
 }
 
 function addFiles(added) {
-  if (!added.length || document.querySelector("#attach").hidden) return;
+  if (!added.length) return;
   const all = [...[...tiles.children].map((tile) => files.get(tile)), ...added];
   const bytes = all.reduce((sum, file) => sum + (file?.size ?? 0), 0);
   if (all.length > LIMITS.pictures || bytes > LIMITS.bytes) {

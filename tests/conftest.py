@@ -9,7 +9,7 @@ import huggingface_hub
 import pytest
 import torch
 from hypothesis import settings
-from support import tiny
+from support import signs, tiny
 from support.mock_hub import MockHub
 from transformers.utils.hub import hf_api
 
@@ -88,6 +88,15 @@ def trained(corpus, training_flags, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     assert main(["train", str(corpus), f"--output-dir={folder}", *training_flags]) == 0
     return folder
+
+
+@pytest.fixture(scope="session")
+def sign_model(training_flags, tmp_path_factory):
+    """It has learnt the names in pictures."""
+    root = tmp_path_factory.mktemp("signs")
+    data = signs.write_corpus(root / "data")
+    assert main(["train", str(data), f"--output-dir={root / 'model'}", *training_flags]) == 0
+    return root / "model"
 
 
 @pytest.fixture(scope="session")

@@ -55,6 +55,8 @@ def test_remote_code_alone_loads_tags_fine_tunes_and_serves(cli, hub, trained, t
     for source in (str(trained), "user/model"):
         assert results[source]["entities"] == [pytest.approx(entity) for entity in entities]
         assert results[source]["by_task"] == [[pytest.approx(entity) for entity in tagger("we saw Ana")]] * 2
+        written = tagger({"images": [image, {"writing": "we saw Ana"}]}, in_pictures=True, threshold=0)
+        assert written and results[source]["in_pictures"] == [pytest.approx(entity) for entity in written]
         assert torch.allclose(torch.tensor(results[source]["logits"]), logits, atol=1e-5)
     assert results["checkpoint"]["labels"] == ["O", "B-CITY", "I-CITY", *tagger.model.config.labels[1:]]
     assert results["checkpoint"] == results["republished"]

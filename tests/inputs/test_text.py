@@ -122,7 +122,7 @@ def test_what_counts_as_a_batch(tagger):
     ("post", "message"),
     [
         ("x" * (MAX_CHARACTERS + 1), "limit is 200,000"),
-        ({"image": "a.jpg"}, "needs 'text' or 'tokens'"),
+        ({"image": "a.jpg", "txt": "Ana"}, "needs 'text' or 'tokens'"),
         ({"text": "a", "images": ["a.jpg"] * 21}, "limit is 20"),
         ({"text": "a", "images": ["a.jpg", "b.jpg"], "caption": "a dog"}, "'caption' is a list of 2"),
         ({"text": "a", "images": [{"url": "a.jpg"}]}, "needs 'image'"),

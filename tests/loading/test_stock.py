@@ -75,7 +75,9 @@ def test_the_commands_take_one_and_say_once_that_it_uses_no_pictures(cli, tmp_pa
     data = write_rows(tmp_path / "posts.jsonl", rows)
     assert json.loads(cli("evaluate", stock, data, "--json"))["f1"] == 1
     assert cli.captured.err.count("does not use pictures") == 1
-    found = json.loads(cli("predict", stock, "--text=Ana Bo", "--dtype=bfloat16"))
+    found = json.loads(
+        cli("predict", stock, "--text=Ana Bo", "--image", tmp_path / "a.png", "--dtype=bfloat16")
+    )
     assert [one["word"] for one in found] == ["Ana Bo"] and "does not use pictures" in cli.captured.err
 
 

@@ -10,6 +10,7 @@ import urllib.error
 import urllib.request
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 from support import tiny
 from support.browsers import (  # noqa: F401
@@ -23,7 +24,9 @@ from support.browsers import (  # noqa: F401
     page_width,
     visit,
 )
+from support.signs import draw
 
+import mvpn
 from mvpn.evaluation.changes import changes
 from mvpn.serving.demo.form import Form, FormPicture
 from mvpn.serving.demo.server import start
@@ -127,7 +130,9 @@ def test_a_fresh_page_says_what_the_model_knows_and_offers_examples(visit, url, 
     expect(page.locator("#seen img")).to_have_count(2)
     expect(page.locator("#found")).to_be_in_viewport()
     expect(page.locator("[name=text]")).to_have_value("big news about Florence this morning")
-    expect(tag(page, " ")).to_have_text("Write a post to tag, or choose an example.")
+    for _ in range(2):
+        page.get_by_label("Remove this picture").first.click()
+    expect(tag(page, " ")).to_have_text("Write a post to tag, add a picture, or choose an example.")
 
 
 def test_the_result_says_what_the_picture_changed(demo, url, tagger):
@@ -216,17 +221,23 @@ def test_labels_keep_right_to_left_words_in_order(demo, host, build, monkeypatch
     def each_arabic_word(self):
         words = re.finditer("محمد|علي", self.text)
         return [
-            {"entity_group": "PER", "score": 0.9, "word": w[0], "start": w.start(), "end": w.end()}
+            {
+                "entity_group": "PER",
+                "score": 0.9,
+                "word": w[0],
+                "start": w.start(),
+                "end": w.end(),
+                "picture": None,
+            }
             for w in words
         ]
 
-    tagger = build()
+    page = demo(host(build()))
     monkeypatch.setattr(
         Tagged,
         "_explanation",
         lambda self, _: {"entities": each_arabic_word(self), "entities_without_picture": [], "pictures": []},
     )
-    page = demo(host(tagger))
     line = tag(page, "Say hello to محمد علي today").locator(".tagged")
     expect(line.locator("mark")).to_have_count(2)
     assert left_to_right(line, ["to", "محمد", "علي", "today"]) == ["to", "علي", "محمد", "today"]
@@ -247,7 +258,7 @@ def test_the_evidence_is_folded_fits_the_screen_and_can_be_read(demo, eager_url,
         last = result.locator(f"{table} td").last
         last.scroll_into_view_if_needed()
         expect(last).to_be_in_viewport(ratio=0.9)
-    expect(result.locator(".box").first).to_be_visible()
+    expect(result.locator("#seen .box").first).to_be_visible()
     assert least_contrast(page.locator(".badge, dt, mark, mark small, .chip, .quiet, td[style], #tag")) >= 4.5
 
 
@@ -260,7 +271,7 @@ def test_without_a_picture_nothing_speaks_of_one(demo, url):
 def test_writing_and_context_are_read(visit, eager_url, eager):
     page = visit(eager_url)
     page.get_by_role("button", name="A sign").click()
-    expect(page.locator("#seen")).to_contain_text("lays off 300 staff", ignore_case=True)
+    expect(page.locator("#written")).to_contain_text(re.compile("lays.*off.*300.*staff"))
     page.get_by_role("button", name="With context").click()
     post = {"text": MANY_NAMES, "context": page.locator("[name=context]").input_value()}
     tag(page, MANY_NAMES)
@@ -281,11 +292,25 @@ def test_a_caption_needs_no_picture_and_text_stays_text(demo, eager_url):
     assert result.locator("#found .tagged").inner_text().replace("\u200e", "") == f"😀 {MARKUP}"
 
 
-def test_a_text_only_model_asks_for_no_picture(visit, host, build):
+def test_a_text_only_model_opens_on_the_names_in_a_picture(visit, host, build):
     page = visit(host(build(variant="bert-crf", use_context=False)))
-    expect(page.locator("#found")).to_be_visible()
-    assert "reads only the text" in page.inner_text("body")
-    assert not re.search("picture|photo|context", page.inner_text("body"), re.IGNORECASE)
+    expect(page.locator("#written")).to_contain_text(re.compile("LADY.*GAGA"))
+    assert "gaga" not in page.locator("[name=text]").input_value().lower()
+    assert not re.search("changed|caption|context", page.inner_text("body"), re.IGNORECASE)
+
+
+def test_a_names_box_lies_on_the_picture_that_was_read(demo, host, sign_model):
+    image, box_of = draw((300, 90), {(20, 25): "we saw Ana"})
+    exif, file = Image.Exif(), io.BytesIO()
+    exif[274] = 6  # Browsers do not turn a WebP.
+    image.rotate(90, expand=True).save(file, "WEBP", exif=exif)
+    page = demo(host(mvpn.load(sign_model)))
+    attach(page, file.getvalue())
+    result = tag(page, "")
+    expect(result.locator("#written .box")).to_have_text("PER")
+    shown, box = (result.locator(f"#written {part}").bounding_box() for part in ("img", ".box"))
+    assert (shown["width"], shown["height"]) == image.size
+    assert (box["x"] - shown["x"], box["y"] - shown["y"]) == pytest.approx(box_of("Ana")[:2], abs=20)
 
 
 def test_a_model_without_evidence_has_no_fold(eager, monkeypatch):

@@ -303,7 +303,11 @@ def test_one_large_post_takes_turns_and_ends_when_its_client_leaves(build, monke
     post = {"text": "we saw Ana " * 1000} if kind == "text" else {"text": "Ana", "images": pictures}
     with running(model) as client:
         expected = near(model("Bo"))
-        step = (model.model.fusion, "forward") if kind == "text" else (model.builder.reader.ocr, "_fitted")
+        step = (
+            (model.model.fusion, "forward")
+            if kind == "text"
+            else (model.builder.reader.ocr.loaded()[1], "_find")
+        )
         slow = Slow(*step, monkeypatch)
         large = client.send({"inputs": post})
         slow.wait_for_a_pass()

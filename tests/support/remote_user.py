@@ -32,6 +32,9 @@ def use(source):
     return {
         "labels": tf.AutoConfig.from_pretrained(source, **TRUST).labels,
         "logits": [model(**inputs).logits.tolist() for model in models],
+        "in_pictures": tf.pipeline("ner", model=source, in_pictures=True, **TRUST)(
+            {"images": [picture, {"writing": TEXT}]}, threshold=0
+        ),
         "by_task": [tf.pipeline(task, model=source, **TRUST)(TEXT) for task in (None, "ner")],
         "entities": tf.pipeline("token-classification", model=source, **TRUST)(
             {"text": TEXT, "image": picture}

@@ -18,7 +18,13 @@ def encoded(image):
 
 def near(entities):
     assert entities
-    return [pytest.approx(entity, abs=1e-4) for entity in entities]
+    return [_near(entity) for entity in entities]
+
+
+def _near(value):
+    if isinstance(value, dict):
+        return {name: _near(item) for name, item in value.items()}
+    return pytest.approx(value, abs=1e-4)
 
 
 def eager(tagger):

@@ -326,4 +326,4 @@ def test_nulls_blanks_and_lists_as_tables_hold_them(build):
 def test_a_text_only_model_takes_any_value_under_a_pictures_name(build, said):
     tagger = build(variant="bert-crf")
     assert tagger({"text": "we saw Ana", "media": [{"type": "photo"}]}) == tagger("we saw Ana")
-    assert said == ["This model does not use pictures or captions, so those that are supplied are ignored."]
+    assert len(said) == 1 and said[0].startswith("This model does not use pictures or captions")

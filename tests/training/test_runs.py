@@ -88,7 +88,7 @@ def test_writing_stays_off_where_few_pictures_have_any(run, rows):
         "--preset=base",
         "--max-steps=1",
     )
-    assert not tagger.model.config.use_writing and tagger.processor.scenes.ocr is None
+    assert not tagger.model.config.use_writing and "ocr" not in tagger.processor.to_dict()["parts"]
     assert "have words in their pictures" in run.log
 
 

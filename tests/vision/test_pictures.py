@@ -148,7 +148,7 @@ def test_another_ocr_version_is_named_and_gets_its_own_cache(build, tmp_path, mo
 
     def readings():
         FeatureCache(tagger.model, tagger.processor, tmp_path).rows(posts)
-        return sum(path.read_text() == '"Bo is here"' for path in tmp_path.rglob("*.json"))
+        return sum('"text": "Bo is here"' in path.read_text() for path in tmp_path.rglob("*.json"))
 
     assert readings() == readings() == 1
     tagger.processor.scenes.unload()

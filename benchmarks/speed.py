@@ -50,7 +50,7 @@ def time_tagging(
     times = [_seconds(args, partial(tagger, posts)) for posts in rounds]
 
     spent: Counter[str] = Counter()
-    stages = {"detector": (Detector, "__call__"), "OCR": (OCR, "__call__")}
+    stages = {"detector": (Detector, "__call__"), "OCR": (OCR, "read")}
     stages |= {
         "backbone": (tagger.builder.features, "pyramids"),
         "captions": (tagger.builder.features, "captions"),

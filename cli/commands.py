@@ -182,6 +182,9 @@ def push(args: Namespace) -> None:
 
 def demo(args: Namespace) -> None:
     if args.space:
+        _refuse_flags(
+            args, ("ocr_recogniser",), "does not go with --space, which runs the model as it is stored"
+        )
         from ..serving.demo.space import publish_space
 
         show(publish_space(args.model, args.space, args.private))

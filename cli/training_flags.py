@@ -8,7 +8,16 @@ from .flags import DATA, add_cache_dir, add_device, add_json, add_output_dir, ad
 from .settings import add_data_options, add_recipe, training_arguments_help
 
 _PARTS = ("text_encoder", "backbone", "caption_encoder", "detector")
-_PREPARED = ("detector", "detector_size", "captioner", "clip", "ocr_size", "use_writing", "max_regions")
+_PREPARED = (
+    "detector",
+    "detector_size",
+    "captioner",
+    "clip",
+    "ocr_size",
+    "ocr_recogniser",
+    "use_writing",
+    "max_regions",
+)
 _PRESET_VALUES = "overriding the preset (its values are in brackets)"
 
 

@@ -68,8 +68,7 @@ def _with_unread_names(writings: dict[int, Writing], names: Sequence[PictureName
         pictures = [index for index in texts if name.picture in (None, index)]
         if pictures and not any(find_names(texts[i], PLAIN_STYLE.split(texts[i]), [name]) for i in pictures):
             blocks = list(filter(None, texts[pictures[0]].split("\n\n")))
-            blocks.insert(
-                zlib.crc32(ascii(name.word).encode()) % (len(blocks) + 1), name.word
-            )  # At any place.
+            any_place = zlib.crc32(ascii(name.word).encode()) % (len(blocks) + 1)
+            blocks.insert(any_place, name.word)
             texts[pictures[0]] = "\n\n".join(blocks)
     return {index: Writing(text) for index, text in texts.items()}

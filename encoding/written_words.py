@@ -8,7 +8,7 @@ import regex
 from ..inputs.names import name_key
 from ..inputs.pieces import PieceEncoder
 from ..inputs.posts import PictureName
-from ..inputs.tags import Span
+from ..inputs.tags import Span, without_overlaps
 from ..inputs.words import Offsets
 
 MIN_SIMILARITY = 0.8
@@ -56,12 +56,7 @@ def find_names(writing: str, words: Offsets, names: Iterable[PictureName]) -> li
     keys = [name_key(writing[start:end]) for start, end in words]
     breaks = set(block_starts(writing, words))
     matches = [match for name in names for match in _matches(keys, breaks, name)]
-    spans, taken = [], set[int]()
-    for _, _, span in sorted(matches, reverse=True):
-        if taken.isdisjoint(range(span.start, span.end)):
-            taken.update(range(span.start, span.end))
-            spans.append(span)
-    return sorted(spans, key=lambda span: span.start)
+    return without_overlaps(span for _, _, span in sorted(matches, reverse=True))
 
 
 def _matches(keys: list[str], breaks: set[int], name: PictureName) -> Iterator[tuple[float, int, Span]]:

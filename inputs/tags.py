@@ -57,6 +57,16 @@ def spans_of(tags: Sequence[str]) -> list[Span]:
     return spans
 
 
+def without_overlaps(best_first: Iterable[Span]) -> list[Span]:
+    """The spans that share no word with a better one, in the order of the text."""
+    kept, taken = [], set[int]()
+    for span in best_first:
+        if taken.isdisjoint(words := range(span.start, span.end)):
+            taken.update(words)
+            kept.append(span)
+    return sorted(kept, key=lambda span: span.start)
+
+
 def tags_of(spans: Iterable[Span], length: int) -> list[str]:
     tags = ["O"] * length
     for name, start, end in spans:

@@ -12,7 +12,7 @@ from ..configuration_mvpn import MVPNConfig
 from ..encoding.writing_rows import EncodedWriting
 from ..inputs.names import name_key
 from ..inputs.spans import in_characters
-from ..inputs.tags import Span
+from ..inputs.tags import Span, without_overlaps
 
 MAX_REPEATED_WORDS = 8
 LEAST_DOUBT = 1e-3
@@ -46,13 +46,10 @@ def with_the_texts_names(
     Args:
         in_text: The score and type of the text's entities, by `name_key`.
     """
-    candidates = [*spans.items(), *_repeats(encoded, in_text)]
-    chosen, taken = {}, set[int]()
-    for span, score in sorted(candidates, key=lambda candidate: -candidate[1]):
-        if taken.isdisjoint(range(span.start, span.end)):
-            taken.update(range(span.start, span.end))
-            chosen[span] = score
-    return dict(sorted(chosen.items(), key=lambda item: item[0].start))
+    scores = dict(spans)
+    for span, score in _repeats(encoded, in_text):
+        scores[span] = max(score, scores.get(span, 0))
+    return {span: scores[span] for span in without_overlaps(sorted(scores, key=lambda span: -scores[span]))}
 
 
 def _repeats(

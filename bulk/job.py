@@ -92,15 +92,10 @@ def tag_corpus(
             return None
         run.tag()  # After a group's work, only what other machines wrote to disks of their own.
         tally = run.chunks.finish()
-    for line in (
-        *_summary(output, survey.census, corpus.accounts[split], tally, uses_pictures),
-        *(
-            [NAMES_THE_FLAG]
-            if not chosen.in_pictures and (survey.census.readable or survey.census.writing)
-            else []
-        ),
-        *writer.advice(),
-    ):
+    lines = list(_summary(output, survey.census, corpus.accounts[split], tally, uses_pictures))
+    if not chosen.in_pictures and (survey.census.readable or survey.census.writing):
+        lines.append(NAMES_THE_FLAG)
+    for line in (*lines, *writer.advice()):
         logger.info(line)
     return writer.companion(tagger.model.config.entity_types)
 

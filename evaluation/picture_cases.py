@@ -6,7 +6,7 @@ from enum import StrEnum
 from ..inputs.names import name_key
 from ..inputs.posts import Post
 from ..tagging.results import Tagged
-from .picture_scores import as_names, where_read
+from .picture_scores import where_read
 
 
 class PictureKind(StrEnum):
@@ -48,7 +48,7 @@ def verdicts(post: Post, tagged: Tagged) -> list[Verdict]:
         return []
     gold = {(name_key(name.word), name.type): name for name in post.picture_entities}
     found = {(name_key(name.word), name.type): name for name in tagged.picture_names}
-    missed = gold.keys() - as_names(tagged.picture_names)
+    missed = gold.keys() - found.keys()
     judged = []
     for (key, kind), name in found.items():
         other = min((wanted for wanted in missed if wanted[0] == key), default=None)

@@ -30,10 +30,6 @@ class Line:
     def confidence(self) -> float:
         return sum(self.confidences) / max(len(self.confidences), 1)
 
-    @property
-    def height(self) -> float:
-        return math.dist(self.corners[0], self.corners[3])
-
     def outline(self, start: int, end: int) -> np.ndarray:
         """The corners (4, 2) of `text[start:end]`."""
         letter = np.ptp(self.places) / (len(self.text) - 1) if len(self.text) > 1 else 1

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
+from ...corpora.readers.label_studio_boxes import PICTURE_LABELS, PICTURE_WORDS
 from ...tagging.results import Entity
 from ...vision.pictures import Size
 
 # The names of the controls.
 TEXT, LABELS = "text", "label"
-PICTURE, PICTURES, PICTURE_LABELS, PICTURE_WORDS = "picture", "pictures", "picture_label", "picture_word"
+PICTURE, PICTURES = "picture", "pictures"
 
 
 def labelling_config(types: Sequence[str], image: str | None, in_pictures: bool) -> str:

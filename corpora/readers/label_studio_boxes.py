@@ -5,6 +5,8 @@ from typing import Any
 
 from ..cells import is_blank, written_list
 
+# The names of the two controls in the labelling config. A flat export has a column for each.
+PICTURE_LABELS, PICTURE_WORDS = "picture_label", "picture_word"
 MARKER = "in_pictures"
 """In a task whose pictures' names were to be labelled. Only there does no rectangle mean no name."""
 
@@ -33,7 +35,7 @@ def names_in_columns(record: Mapping[str, Any]) -> Names:
     """From a flat export of MVPN's tasks, where rectangles and texts are two lists."""
     if not _is_marked(record):
         return None
-    boxes, texts = (_listed(record.get(column)) for column in ("picture_label", "picture_word"))
+    boxes, texts = (_listed(record.get(column)) for column in (PICTURE_LABELS, PICTURE_WORDS))
     if len(boxes) != len(texts):
         raise ValueError(_NO_TEXT)
     return [_name(box, text, None) for box, text in zip(boxes, texts, strict=True)]

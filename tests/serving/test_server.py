@@ -191,8 +191,9 @@ def test_concurrent_clients_share_a_batch_and_get_their_own_answers(model):
         assert answer(broken)[0] == 422
     assert found == [(200, [pytest.approx(e, abs=1e-4) for e in model.answer(each)]) for each in requests]
     assert len({json.dumps(each) for each in found}) > 15
-    # The warm-up and the first request; then texts and pictures, each with two sets of options.
-    assert len(gated.batches) <= 2 + 4 + 1 and sum(map(len, gated.batches[2:])) == 32
+    # After the warm-up and the first request: the texts, the pictures that came before their queue began to
+    # wait for its turn, and the other pictures. Each of the three may hold both sets of options.
+    assert len(gated.batches[2:]) <= 3 * 2 and sum(map(len, gated.batches[2:])) == 32
 
 
 def test_a_failure_of_the_model_costs_only_its_request(model):

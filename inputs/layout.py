@@ -87,7 +87,7 @@ class Layout:
         """A sentence or two on what the model reads besides the text, for logs and the model card."""
         context = " It also reads a post's context." if self.context else ""
         if not self.visual:
-            return f"This model is text-only: it ignores pictures and captions.{context}"
+            return f"This model is text-only: it uses a picture only with `in_pictures`.{context}"
         supplied = " (only where supplied)"
         uses = {
             "pixels": self.pixels,

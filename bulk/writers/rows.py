@@ -135,9 +135,9 @@ class ColumnFile(Output):
             notes["picture_error"] = prediction.picture_error
         if self.in_pictures:  # They have no words among the lines below.
             found = [entity for entity in prediction.entities if entity["picture"] is not None]
-            notes = with_fields(
-                notes, {"picture_entities": None if prediction.picture_error and not found else found}
-            )
+            notes = with_fields(notes, {"picture_entities": None if prediction.picture_error else found})
+            if prediction.picture_error and found:  # Training must not take them for all of the names.
+                notes = with_fields(notes, {"some_picture_entities": found})
         lines += [f"# {_one_word(name)} = {to_json(value)}" for name, value in notes.items()]
 
         tags = tags_of(tagged.spans, len(tagged.words))

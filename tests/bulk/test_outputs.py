@@ -23,6 +23,7 @@ from mvpn.corpora.corpus import Corpus
 from mvpn.corpora.options import DataOptions
 from mvpn.inputs.tags import Span, spans_of
 from mvpn.inputs.words import WordStyle
+from mvpn.tagging.picture_names import FoundName
 from mvpn.tagging.results import Tagged
 
 PICTURES = ["images/a.png", "images/my dog+é&%20.png"]
@@ -179,6 +180,19 @@ def test_the_tally_keeps_the_commonest_words_in_bounded_memory():
         tally.add_json(Tally(types={"PER": 102}, words={"PER": words}).to_json())
     assert len(tally.words["PER"]) <= 2 * KEPT_WORDS
     assert next(tally.lines()).startswith("  PER 10,200  Ana (200), ")
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "parquet", "columns"])
+def test_the_names_of_some_pictures_are_not_trained_on_as_those_of_all(home, kind):
+    [post] = Corpus(write_rows(home / "in.jsonl", [{"text": "Bo", "images": PICTURES}])).posts("train", False)
+    name = FoundName("LOC", "Oslo", 0, 4, 0, None, (1, 1), 1)
+    prediction = Prediction.of(post, Tagged("Bo", [(0, 2)], {}, [], True, [name]), "Picture 2 is broken.")
+    output = choose_output(home / NAMES[kind], kind, in_pictures=True)
+    output.observe([post])
+    with output.path.open("wb") as file:
+        output.join([output.render([prediction])], file)
+    [found] = Corpus(output.path).posts("train")
+    assert found.picture_entities is None and "Oslo" in str(found.record)
 
 
 def test_the_command_line_offers_every_format():

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import count, tee
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from transformers import Pipeline
@@ -40,6 +40,12 @@ NO_EVIDENCE = (
 )
 
 
+class Overruler(Protocol):
+    """Has the last word on each result, as the list of names that `mvpn.load` takes does."""
+
+    def overrule(self, tagged: Tagged) -> Tagged: ...
+
+
 class MVPNPipeline(Pipeline):
     """Tags posts. `mvpn.load` and transformers' `pipeline` both make one.
 
@@ -58,6 +64,7 @@ class MVPNPipeline(Pipeline):
 
     model: MVPNForTokenClassification
     processor: MVPNProcessor
+    name_list: Overruler | None = None
     _load_processor = True
     _load_tokenizer = _load_image_processor = _load_video_processor = _load_feature_extractor = False
 
@@ -175,7 +182,8 @@ class MVPNPipeline(Pipeline):
                 tagged = self._tag_texts(block, options)
                 if options.in_pictures:
                     self._tag_pictures(block, tagged, options)
-            yield from (self._keep_wanted(result, options) for result in tagged)
+            overruled = map(self.name_list.overrule, tagged) if self.name_list else tagged
+            yield from (self._keep_wanted(result, options) for result in overruled)
 
     @torch.no_grad()
     def _run_model(

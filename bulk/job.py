@@ -24,10 +24,13 @@ from ..evaluation.progress import progress
 from ..hub.files import digest
 from ..inputs.batches import chunks
 from ..loading.tagger import load, load_config
+from ..names.counts import NameCounts
+from ..names.name_list import NameList
 from ..tagging.options import TagOptions
-from .partial import Chunks, sole_writer
+from .partial import Chunks, claim_for, sole_writer
+from .summary import Summary
 from .survey import Survey
-from .tally import Tally
+from .tally import Tally, findings
 from .writers.formats import choose_output
 from .writers.rows import Prediction
 
@@ -49,39 +52,49 @@ def tag_corpus(
     dtype: str | None = None,
     ocr_recogniser: str | None = None,
     output_format: str | None = None,
+    names: Path | None = None,
+    summary: Path | None = None,
+    group_by: str | None = None,
     **options: Any,
 ) -> str | None:
     """Tag a split into `output`. Under `accelerate launch`, the processes share the work.
 
     Args:
+        names: A list of names that overrules the model.
+        summary: Where to write how many posts mention each name, perhaps for each value of `group_by`.
         options: Values of `TagOptions`.
 
     Returns:
         What a tool needs besides the file: for Label Studio, the labelling config.
     """
     split, chosen = corpus.choose(split), TagOptions(skip_bad_pictures=True).changed(**options)
-    writer = choose_output(output, output_format, _is_beside_input(corpus, split, output), chosen.in_pictures)
+    counting, name_list = Summary(summary, group_by), NameList(names) if names else None
+    is_beside = is_beside_input(corpus, split, output)
+    writer = choose_output(output, output_format, is_beside, chosen.in_pictures, has_list=bool(names))
     is_first = int(os.environ.get("RANK", 0)) == 0
     with sole_writer(output) if is_first else nullcontext():
-        corpus.check_output(output, overwrite)
+        _check_outputs(corpus, output, summary, names, overwrite)
         survey = Survey()
         for posts in chunks(corpus.posts(split, tagged=False), CHUNK):
             survey.add(posts)
             writer.observe(posts)
+            counting.observe(posts)
+        counting.require_column()
         uses_pictures = load_config(model).layout.visual or chosen.in_pictures
         if uses_pictures:
             require_pictures(corpus, split, survey.census)
 
         group = _process_group()
-        tagger = load(
-            model, device=device or (group and group.device), dtype=dtype, ocr_recogniser=ocr_recogniser
-        )
+        tagger = load(model, device or (group and group.device), dtype, ocr_recogniser, name_list)
         model_digest = digest(tagger.model.classifier.digest(), tagger.model.config.to_dict(), dtype)
         reading = chosen.in_pictures and tagger.builder.reader.ocr.fingerprint()
         tagging = digest(__version__, model_digest, tagger.processor.fingerprint(), chosen.threshold, reading)
-        job = digest(survey.fingerprint, tagging, type(writer).__name__, writer.is_beside_input, CHUNK)
+        counts = digest(name_list and name_list.fingerprint(), group_by)
+        job = digest(survey.fingerprint, tagging, counts, type(writer).__name__, is_beside, CHUNK)
         total = survey.census.posts
-        run = _Run(corpus, split, total, tagger, chosen, Chunks(writer, job, math.ceil(total / CHUNK)))
+        run = _Run(
+            corpus, split, total, tagger, chosen, counting, Chunks(writer, job, math.ceil(total / CHUNK))
+        )
         if is_first and run.posts_done():
             logger.info(f"Resuming: {run.posts_done():,} of {total:,} posts are done.")
         if group:
@@ -91,13 +104,27 @@ def tag_corpus(
         if not is_first:
             return None
         run.tag()  # After a group's work, only what other machines wrote to disks of their own.
-        tally = run.chunks.finish()
-    lines = list(_summary(output, survey.census, corpus.accounts[split], tally, uses_pictures))
+        tally = run.finish()
+    lines = list(_report(output, survey.census, corpus.accounts[split], tally, uses_pictures))
+    if summary:
+        lines.append(f"Wrote the counts of all names to {summary}.")
     if not chosen.in_pictures and (survey.census.readable or survey.census.writing):
         lines.append(NAMES_THE_FLAG)
     for line in (*lines, *writer.advice()):
         logger.info(line)
-    return writer.companion(tagger.model.config.entity_types)
+    types = dict.fromkeys([*tagger.model.config.entity_types, *(name_list.types if name_list else ())])
+    return writer.companion(list(types))
+
+
+def _check_outputs(
+    corpus: Corpus, output: Path, summary: Path | None, names: Path | None, overwrite: bool
+) -> None:
+    files = [path.resolve() for path in (output, summary, names) if path]
+    if len(set(files)) < len(files):
+        raise FileExistsError("--output, --summary and --names are three different files.")
+    corpus.check_output(output, overwrite)
+    if summary:
+        corpus.check_output(summary, overwrite or claim_for(output, summary).exists(), "--summary")
 
 
 @dataclass
@@ -109,6 +136,7 @@ class _Run:
     total: int
     tagger: MVPNPipeline
     options: TagOptions
+    summary: Summary
     chunks: Chunks
 
     def posts_done(self) -> int:
@@ -127,8 +155,21 @@ class _Run:
         )
         with progress("Tagging", self.total, done=self.posts_done()) as bar:
             for number, done in zip(numbers, chunks(predictions, CHUNK), strict=True):
-                self.chunks.write(number, Tally.of(done), self.chunks.output.render(done))
+                self.chunks.write(
+                    number, findings(done, self.summary.group_of), self.chunks.output.render(done)
+                )
                 bar.update(min(len(done) * processes, self.total - bar.n))
+
+    def finish(self) -> Tally:
+        """The output comes last, so that a kill before it leaves every chunk for the next run."""
+        tally = Tally(NameCounts(keeps_examples=self.summary.path is not None))
+        for line in self.chunks.findings():
+            tally.add(line)
+        if self.summary.path:
+            claim_for(self.chunks.output.path, self.summary.path).touch()
+            self.summary.write(tally.names, self.summary.path)
+        self.chunks.finish()
+        return tally
 
     def _read(self, numbers: Collection[int]) -> Iterator[list[Example]]:
         count = 0
@@ -154,16 +195,16 @@ def _process_group() -> PartialState | None:
     return PartialState(cpu=not torch.accelerator.is_available(), timeout=timedelta(days=1))
 
 
-def _is_beside_input(corpus: Corpus, split: str, output: Path) -> bool:
+def is_beside_input(corpus: Corpus, split: str, output: Path) -> bool:
     if corpus.options.images or corpus.options.image_column:
         return False
     return all(corpus.finder(source).home == output.parent.resolve() for source in corpus.splits[split])
 
 
-def _summary(
+def _report(
     output: Path, census: PictureCensus, report: ReadingReport, tally: Tally, uses_pictures: bool
 ) -> Iterator[str]:
-    wrote = f"Wrote {census.posts:,} posts with {tally.types.total():,} entities to {output}"
+    wrote = f"Wrote {census.posts:,} posts with {tally.entities:,} entities to {output}"
     if not uses_pictures or not census.posts:
         yield f"{wrote}."
     elif census.named or census.pixels or census.captions or census.dense_captions or census.writing:
@@ -175,6 +216,6 @@ def _summary(
         columns = ", ".join(map(repr, report.likely_picture_columns()[:8]))
         advice = f" If a column names them, pass it as --image-column: perhaps {columns}." if columns else ""
         yield f"This model uses pictures and got none, so it tagged the text alone.{advice}"
-    yield from tally.lines()
     if tally.cut_writings:
         yield f"{tally.cut_writings:,} pictures had more writing than OCR's bound, and were read in part."
+    yield from tally.lines()

@@ -11,12 +11,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..hub.files import atomic_file, write_atomically
-from .tally import Tally
+from ..hub.files import atomic_file, digest, write_atomically
 from .writers.rows import Output
 
 _LOCK = ".mvpn.lock"
-_OUR_FILES = re.compile(r"[0-9a-f]{32}-\d+|\.[0-9a-f]{32}\.tmp")
+_OUR_FILES = re.compile(r"[0-9a-f]{32}-(\d+|claimed)|\.[0-9a-f]{32}\.tmp")
 
 
 def partial_folder(output: Path) -> Path:
@@ -44,6 +43,11 @@ def sole_writer(output: Path) -> Iterator[None]:
                 folder.rmdir()
 
 
+def claim_for(output: Path, other: Path) -> Path:
+    """A file that says that the unfinished run on `output` wrote `other`, and so may write it again."""
+    return partial_folder(output) / f"{digest(str(other.resolve()))}-claimed"
+
+
 class Chunks:
     """The `count` chunks of one job. `job` is a digest of all that its results depend on."""
 
@@ -54,25 +58,22 @@ class Chunks:
     def unfinished(self) -> list[int]:
         return [number for number in range(self.count) if not self._path(number).exists()]
 
-    def write(self, number: int, tally: Tally, part: bytes) -> None:
-        write_atomically(self._path(number), f"{tally.to_json()}\n".encode() + part, durable=True)
+    def write(self, number: int, findings: bytes, part: bytes) -> None:
+        write_atomically(self._path(number), findings + b"\n" + part, durable=True)
 
-    def finish(self) -> Tally:
+    def findings(self) -> Iterator[bytes]:
+        for number in range(self.count):
+            with self._path(number).open("rb") as chunk:
+                yield chunk.readline()
+
+    def finish(self) -> None:
         """Join the chunks into the output, and remove them with those of any earlier job."""
-        tally = Tally()
-
-        def parts() -> Iterator[bytes]:
-            for number in range(self.count):
-                with self._path(number).open("rb") as chunk:
-                    tally.add_json(chunk.readline())
-                    yield chunk.read()
-
+        parts = (self._path(number).read_bytes().partition(b"\n")[2] for number in range(self.count))
         with atomic_file(self.output.path, durable=True, scratch=self._folder) as joined:
-            self.output.join(parts(), joined)
+            self.output.join(parts, joined)
         for path in self._folder.iterdir():
             if _OUR_FILES.fullmatch(path.name):
                 path.unlink()
-        return tally
 
     def _path(self, number: int) -> Path:
         return self._folder / f"{self._job}-{number}"

@@ -1,64 +1,63 @@
-"""What a bulk run found, counted in flat memory."""
+"""What a bulk run found. Each chunk keeps its own findings, and they are added up at the end."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ..corpora.examples import Example
+from ..names.counts import Mention, NameCounts, mentions_in
 from .writers.rows import Prediction
 
-SHOWN_TYPES, SHOWN_WORDS, SHOWN_CHARACTERS = 12, 5, 30
-KEPT_WORDS = 1000  # Of each type. Past twice as many, the rarest are forgotten.
+SHOWN_TYPES, SHOWN_NAMES, SHOWN_CHARACTERS = 12, 5, 30
+
+
+def findings(predictions: Sequence[Prediction], group_of: Callable[[Example], str]) -> bytes:
+    """One line of JSON, for `Tally.add`."""
+    readings = (scene.reading for one in predictions for scene in one.tagged.scenes if scene.is_tagged)
+    mentions = (mentions_in(one.post.text, one.entities, group_of(one.post)) for one in predictions)
+    found = {
+        "entities": sum(len(one.entities) for one in predictions),
+        "picture_errors": [one.picture_error for one in predictions if one.picture_error],
+        "cut_writings": sum(reading.is_cut for reading in readings if reading),
+        "mentions": [mention for of_post in mentions for mention in of_post],
+    }
+    return json.dumps(found).encode()
 
 
 @dataclass
 class Tally:
-    """`types` is exact. The count of a word is a lower bound once its type has had very many words."""
+    """The sum of the chunks' findings."""
 
+    names: NameCounts = field(default_factory=NameCounts)
+    entities: int = 0
     picture_errors: int = 0
     cut_writings: int = 0
     first_picture_error: str | None = None
-    types: Counter[str] = field(default_factory=Counter)
-    words: dict[str, Counter[str]] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, predictions: Iterable[Prediction]) -> "Tally":
-        tally = cls()
-        for prediction in predictions:
-            tally.picture_errors += prediction.picture_error is not None
-            tally.first_picture_error = tally.first_picture_error or prediction.picture_error
-            readings = (scene.reading for scene in prediction.tagged.scenes if scene.is_tagged)
-            tally.cut_writings += sum(reading.is_cut for reading in readings if reading)
-            for entity in prediction.entities:
-                tally.types[entity["entity_group"]] += 1
-                tally.words.setdefault(entity["entity_group"], Counter())[entity["word"]] += 1
-        return tally
-
-    def to_json(self) -> str:
-        return json.dumps(vars(self))
-
-    def add_json(self, text: bytes) -> None:
-        other = json.loads(text)
-        self.picture_errors += other["picture_errors"]
-        self.cut_writings += other["cut_writings"]
-        self.first_picture_error = self.first_picture_error or other["first_picture_error"]
-        self.types.update(other["types"])
-        for name, words in other["words"].items():
-            self.words.setdefault(name, Counter()).update(words)
-            if len(self.words[name]) > 2 * KEPT_WORDS:
-                self.words[name] = Counter(dict(self.words[name].most_common(KEPT_WORDS)))
+    def add(self, line: bytes) -> None:
+        found = json.loads(line)
+        self.entities += found["entities"]
+        self.cut_writings += found["cut_writings"]
+        self.picture_errors += len(found["picture_errors"])
+        self.first_picture_error = self.first_picture_error or next(iter(found["picture_errors"]), None)
+        for mention in found["mentions"]:
+            self.names.add(Mention(*mention))
 
     def lines(self) -> Iterator[str]:
-        """The commonest types, each with its commonest entities."""
-        shown = self.types.most_common(SHOWN_TYPES)
-        width = max((len(f"{name} {count:,}") for name, count in shown), default=0)
-        for name, count in shown:
-            words = (f"{_short(word)} ({n:,})" for word, n in self.words[name].most_common(SHOWN_WORDS))
-            yield f"  {name}{count:>{width - len(name)},}  {', '.join(words)}"
-        if len(self.types) > len(shown):
-            yield f"  and {len(self.types) - len(shown):,} rarer types"
+        """The commonest types, each with its commonest names."""
+        posts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for row in self.names.rows():
+            posts[row.type][row.name] += row.posts
+        shown = sorted(posts, key=lambda kind: -posts[kind].total())[:SHOWN_TYPES]
+        if shown:
+            yield "The commonest names, each with the number of posts that mention it:"
+        for kind in shown:
+            names = (f"{_short(name)} ({count:,})" for name, count in posts[kind].most_common(SHOWN_NAMES))
+            yield f"  {kind:<{max(map(len, shown))}}  {', '.join(names)}"
+        if len(posts) > len(shown):
+            yield f"  and {len(posts) - len(shown):,} rarer types"
 
 
-def _short(word: str) -> str:
-    word = " ".join(word.split())
-    return word if len(word) <= SHOWN_CHARACTERS else f"{word[: SHOWN_CHARACTERS - 3]}..."
+def _short(name: str) -> str:
+    return name if len(name) <= SHOWN_CHARACTERS else f"{name[: SHOWN_CHARACTERS - 3]}..."

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ..auto import MVPNPipeline
 
 _WITH_TEXT = ("image", "caption", "writing", "context", "explain", "json")
-_WITH_INPUT = ("output", "output_format", "split")
+_WITH_INPUT = ("output", "output_format", "split", "summary", "group_by")
 
 
 def _corpus(args: Namespace, data: str) -> Corpus:
@@ -29,7 +29,7 @@ def _corpus(args: Namespace, data: str) -> Corpus:
 def _tagger(args: Namespace) -> "MVPNPipeline":
     from ..loading.tagger import load
 
-    return load(args.model, device=args.device, dtype=args.dtype, ocr_recogniser=args.ocr_recogniser)
+    return load(args.model, args.device, args.dtype, args.ocr_recogniser, getattr(args, "names", None))
 
 
 def quickstart(args: Namespace) -> None:
@@ -143,6 +143,9 @@ def _predict_file(args: Namespace) -> None:
         "batch_size",
         "threshold",
         "in_pictures",
+        "names",
+        "summary",
+        "group_by",
     )
     if companion := tag_corpus(
         args.model, corpus, args.output, **{name: getattr(args, name) for name in names}

@@ -41,6 +41,11 @@ def add_in_pictures(parser: ArgumentParser) -> None:
     )
 
 
+def add_names(parser: ArgumentParser) -> None:
+    described = "names to find whatever the model says: a table with name, type and aliases"
+    parser.add_argument("--names", type=Path, metavar="FILE", help=described)
+
+
 def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: the first accelerator, if any)")
     parser.add_argument("--dtype", choices=["float32", "bfloat16"], help="default: what suits the device")

@@ -9,6 +9,7 @@ from .flags import (
     add_address,
     add_in_pictures,
     add_json,
+    add_names,
     add_output_dir,
     add_overwrite,
     add_tagger,
@@ -38,6 +39,7 @@ def predict(parser: ArgumentParser) -> None:
     add_tagger(parser)
     add_in_pictures(parser)
     add_threshold(parser)
+    add_names(parser)
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--text", help="one post's text; its entities are printed as JSON")
     source.add_argument("--input", metavar="DATA", help=DATA)
@@ -61,6 +63,9 @@ def predict(parser: ArgumentParser) -> None:
     file.add_argument("--output", type=Path, metavar="FILE", help=described)
     described = f"{', '.join(OUTPUT_FORMATS)} (default: by the ending of --output)"
     file.add_argument("--output-format", choices=OUTPUT_FORMATS, metavar="NAME", help=described)
+    described = "also write how many posts mention each name, as .csv or .tsv"
+    file.add_argument("--summary", type=Path, metavar="FILE", help=described)
+    file.add_argument("--group-by", metavar="COLUMN", help="count for each value of this column")
     file.add_argument("--split", metavar="NAME", help=_SPLIT)
     file.add_argument("--batch-size", type=positive, metavar="N", help="posts in one pass of the encoder")
     file.add_argument("--overwrite", action="store_true", help="replace an existing output")
@@ -69,6 +74,7 @@ def predict(parser: ArgumentParser) -> None:
 
 def serve(parser: ArgumentParser) -> None:
     add_tagger(parser)
+    add_names(parser)
     add_address(parser, port=8000)
 
 

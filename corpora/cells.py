@@ -33,6 +33,16 @@ def written_list(cell: Any) -> Any:
     return _literal(text) if _LIST_OPENING.match(text) else cell
 
 
+def written_value(cell: Any) -> Any:
+    """As `written_list`, but also for a dict. A cell that only looks like one stays."""
+    try:
+        return (
+            _literal(cell) if isinstance(cell, str) and cell.startswith(("{'", '{"')) else written_list(cell)
+        )
+    except ValueError:
+        return cell
+
+
 def spaced_list(cell: Any) -> Any:
     """As `written_list`, but other text is a list of the items between its blanks."""
     cell = written_list(cell)

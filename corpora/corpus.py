@@ -69,16 +69,16 @@ class Corpus:
             raise ValueError(f"{self.data} has no {split} split; it has {', '.join(self.splits)}.")
         return split_name(split) if split_name(split) in self.splits else next(iter(self.splits))
 
-    def check_output(self, output: Path, overwrite: bool) -> None:
+    def check_output(self, output: Path, overwrite: bool, flag: str = "--output") -> None:
         """Refuse to write over this corpus's own files or, unless `overwrite`, over any other result."""
         files = [source for sources in self.splits.values() for source in sources if isinstance(source, Path)]
         files += [self.captions.path] if self.captions else []
         if output.is_dir():
-            raise IsADirectoryError(f"{output} is a folder. --output takes a file.")
+            raise IsADirectoryError(f"{output} is a folder. {flag} takes a file.")
         if output.exists() and any(map(output.samefile, files)):
-            raise FileExistsError(f"{output} is an input. Choose another --output.")
+            raise FileExistsError(f"{output} is an input. Choose another {flag}.")
         if output.exists() and output.stat().st_size and not overwrite:
-            raise FileExistsError(f"{output} exists. Choose another --output, or pass --overwrite.")
+            raise FileExistsError(f"{output} exists. Choose another {flag}, or pass --overwrite.")
 
     def finder(self, source: Any) -> PictureFinder:
         saved = Path(self.data) if Path(self.data).is_dir() else Path()

@@ -5,7 +5,8 @@ from typing import Any
 
 FORMATS = (
     "columns", "text", "json", "csv", "tsv", "xlsx", "parquet", "word-rows", "label-studio", "doccano",
-    "prodigy", "spacy", "gliner", "wikidiverse",
+    "prodigy", "spacy", "gliner", "wikidiverse", "conllu", "brat", "x-archive", "x-v1", "x-v2", "twarc-csv",
+    "snscrape", "mastodon", "mastodon-outbox", "bluesky", "instagram", "telegram",
 )  # fmt: skip
 OFFSETS = ("characters", "utf-16", "crlf", "utf-16+crlf")
 

@@ -37,7 +37,7 @@ class ExampleReader:
         if self._reader.format not in report.formats:
             report.formats.append(self._reader.format)
         for row in self._rows():
-            if self._tagged and row.left_out:
+            if row.left_out and (self._tagged or not row.is_post):
                 report.left_out[row.left_out] += 1
                 continue
             with located(row.where):

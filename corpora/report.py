@@ -1,5 +1,6 @@
 """How a split was read, so that a misreading can be seen."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -10,6 +11,10 @@ from .pictures.files import looks_like_a_picture
 from .readers.rows import RawPost
 
 _FIRST_ROWS = 200
+
+
+def _is_avatar(column: object) -> bool:
+    return bool(re.search("avatar|profile|banner|icon|header", str(column), re.IGNORECASE))
 
 
 @dataclass
@@ -35,12 +40,13 @@ class ReadingReport:
             self.all_columns |= {name: None for name in row.record if name not in made_by_reader}
             if not {*columns, *row.given} & {"image", "image_id"}:
                 for name, cell in row.record.items():
-                    if name not in columns.values() and looks_like_a_picture(cell):
+                    if name not in columns.values() and looks_like_a_picture(cell) and not _is_avatar(name):
                         self.picture_like.setdefault(name, str(cell)[:100])
 
     def likely_picture_columns(self) -> list[str]:
         """The unread columns that hold the like of a picture's name or, if none does, all the unread ones."""
-        return list(self.picture_like) or unknown_columns(self.all_columns)
+        unread = [name for name in unknown_columns(self.all_columns) if not _is_avatar(name)]
+        return list(self.picture_like) or unread
 
     def left_out_in_words(self) -> str:
         return ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())

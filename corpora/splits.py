@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from .platforms.folders import export_files
+from .readers.brat import brat_files
 from .readers.detection import SUFFIXES
 from .readers.lines import suffix_of
 
@@ -95,6 +97,18 @@ def _is_data(path: Path) -> bool:
 
 
 def _of_folder(folder: Path) -> dict[str, list[Any]]:
+    inner_splits = {
+        split_name(inner.name): inner for inner in folder.iterdir() if inner.name.lower() in ALIASES
+    }
+    of_brat = {name: brat_files(inner_splits[name]) for name in ORDER if name in inner_splits}
+    if any(of_brat.values()):
+        return {name: texts for name, texts in of_brat.items() if texts}
+    if texts := brat_files(folder):
+        return {"train": texts}
+    return _of_data_files(folder)
+
+
+def _of_data_files(folder: Path) -> dict[str, list[Any]]:
     files = [path for path in sorted([*folder.iterdir(), *folder.glob("data/*")]) if _is_data(path)]
     named = [(_split_in(path.name), path) for path in files]
     for inner in sorted(folder.iterdir()):
@@ -106,7 +120,12 @@ def _of_folder(folder: Path) -> dict[str, list[Any]]:
             raise ValueError(
                 f"{folder} has several {name} files: {', '.join(p.name for p in paths)}. Keep one."
             )
+    if not splits and (exported := export_files(folder)):
+        return {"train": exported}
     if not splits and len(files) != 1:
         found = ", ".join(path.name for path in files[:8]) or "no data files"
-        raise ValueError(f"{folder} has no train, valid or test file; it has {found}. Name one file.")
+        raise ValueError(
+            f"{folder} has no train, valid or test file, and is no platform's export in JSON; it has "
+            f"{found}. Name one file."
+        )
     return splits or {"train": files}

@@ -12,7 +12,7 @@ NAMES = {
     "text": ("text", "sentence", "full_text", "raw_text", "tweet", "tweet_text", "content", "post", "body"),
     "tokens": ("tokens", "words"),
     "tags": ("ner_tags", "ner", "ner_labels", "bio", "spans", "labels", "label", "tags", "entities",
-             "annotations"),
+             "annotations", "entity_mentions"),
     # `mvpn predict` adds the first, where a post's own paths would not hold from the output's folder.
     "image": ("picture_paths", "image", "images", "image_path", "image_paths", "image_file", "image_files",
               "img", "img_path", "picture", "pictures", "photo", "photos", "file_name", "filename",

@@ -31,11 +31,14 @@ def cut_at_edges(words: Offsets, spans: Iterable[CharSpan]) -> Offsets:
     ]
 
 
-def tags_over(words: Offsets, spans: Iterable[CharSpan]) -> list[str]:
-    """The BIO tags of words that no span's edge falls inside."""
+def in_words(spans: Iterable[CharSpan], words: Offsets) -> list[Span]:
+    """The spans over words that no span's edge falls inside."""
     starts = [start for start, _ in words]
-    over_words = (Span(s.type, bisect_left(starts, s.start), bisect_left(starts, s.end)) for s in spans)
-    return tags_of(over_words, len(words))
+    return [Span(s.type, bisect_left(starts, s.start), bisect_left(starts, s.end)) for s in spans]
+
+
+def tags_over(words: Offsets, spans: Iterable[CharSpan]) -> list[str]:
+    return tags_of(in_words(spans, words), len(words))
 
 
 def without_edge_blanks(spans: Iterable[CharSpan], words: Offsets) -> list[CharSpan]:

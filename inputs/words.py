@@ -21,7 +21,7 @@ _LETTER = rf"[[\p{{L}}\p{{N}}]--[{UNSPACED}]]"
 _RUN = rf"(?:{_LETTER}[\p{{M}}\u00ad\u200c]*)+"
 _ABBREVIATION = r"(?:\p{LC}\.){2,}(?:\p{LC}(?!\w))?|\p{LC}\.\p{LC}(?!\w)"  # U.S., U.S.A and U.S
 _SPLIT_ABBREVIATION = regex.compile(r"(?<!\S)\p{LC} ?\. \p{LC} ?\.(?!\S)")
-_LINE_BREAK = regex.compile(r"[\n\r\v\f\x85\u2028\u2029]")
+LINE_BREAK = regex.compile(r"[\n\r\v\f\x85\u2028\u2029]")
 _CLITIC = r"['’](?i:s|re|ve|ll|d|m)\b"
 # One character as a reader sees it. A flag is two regional indicators, and to pair them \X counts back to
 # the start of their run. So a flag with another behind it is matched without \X, or time would be quadratic.
@@ -116,10 +116,10 @@ PLAIN_STYLE = WordStyle(abbreviations=True)
 
 def line_starts(text: str, words: Offsets) -> list[int]:
     """The numbers of the words, after the first, that begin a line."""
-    if not _LINE_BREAK.search(readable(text)):
+    if not LINE_BREAK.search(readable(text)):
         return []
     gaps = (readable(text[end:start]) for (_, end), (start, _) in pairwise(words))
-    return [number for number, gap in enumerate(gaps, 1) if _LINE_BREAK.search(gap)]
+    return [number for number, gap in enumerate(gaps, 1) if LINE_BREAK.search(gap)]
 
 
 def token_offsets(tokens: Sequence[str], text: str | None = None) -> tuple[str, Offsets]:

@@ -7,6 +7,8 @@ import torch
 
 from ..auto import MVPNConfig, MVPNForTokenClassification, MVPNPipeline, MVPNProcessor
 from ..hub.folder import ModelFolder
+from ..names.list_file import Rows
+from ..names.name_list import NameList
 from .stock import load_stock, stock_config
 
 
@@ -15,6 +17,7 @@ def load(
     device: torch.device | str | int | None = None,
     dtype: torch.dtype | str | None = None,
     ocr_recogniser: str | None = None,
+    names: str | os.PathLike[str] | Rows | NameList | None = None,
     **hub_options: Any,
 ) -> MVPNPipeline:
     """Load a saved model, an ONNX export or a stock token classifier, without running its remote code.
@@ -25,6 +28,8 @@ def load(
         dtype: "float32" or "bfloat16". By default the networks compute in bfloat16 if the device has it and
             training found that the model's tags hold, and otherwise in the type of the stored weights.
         ocr_recogniser: For writing in another script: a language such as "cyrillic", or an .onnx file.
+        names: Names to find whatever the model says: a CSV or xlsx file, or dicts, with `name`, `type` and
+            perhaps `aliases`. Every entity then has a `name`.
         hub_options: `revision`, `token`, `cache_dir` and the like.
 
     Returns:
@@ -34,7 +39,11 @@ def load(
         tagger = mvpn.load("runs/my-model")
         tagger({"text": "Mickey is home", "image": "dog.jpg"})
     """
+    name_list = names if names is None or isinstance(names, NameList) else NameList(names)
     tagger = _load(os.fspath(model), device, dtype, **hub_options)
+    if name_list:
+        name_list.spell_types_as(tagger.model.config.entity_types)
+        tagger.name_list = name_list
     if ocr_recogniser:
         tagger.use_recogniser(ocr_recogniser)
     return tagger

@@ -26,6 +26,7 @@ class FoundName:
     Attributes:
         box: In pixels of the upright picture. Supplied writing has none.
         clues: The probability of this span and type, and that of its letters.
+        listed_as: The name in the user's list that it stands for.
     """
 
     type: str
@@ -36,6 +37,7 @@ class FoundName:
     box: list[int] | None
     clues: tuple[float, float]
     score: float
+    listed_as: str | None = None
 
 
 def with_the_texts_names(

@@ -24,20 +24,23 @@ class TextEntity(TypedDict):
 
 
 class Entity(TextEntity, total=False):
-    """With `in_pictures`, an entity also says where it stands. Both are `None` for one of the text.
+    """An entity with the keys that come with `in_pictures`, and with a list of names.
 
     Attributes:
-        picture: An index into the post's pictures. `start` and `end` then index that picture's writing.
-        box: x0, y0, x1 and y1, in pixels of the upright picture. Supplied writing gives none.
+        picture: An index into the post's pictures, whose writing `start` and `end` then index, or `None`.
+        box: x0, y0, x1 and y1, in pixels of the upright picture. The text and supplied writing give none.
+        name: The name in the list, or `None` for an entity that the model found.
     """
 
     picture: int | None
     box: list[int] | None
+    name: str | None
 
 
-def entity_fields(in_pictures: bool) -> dict[str, Any]:
+def entity_fields(in_pictures: bool, has_list: bool = False) -> dict[str, Any]:
     """Every output takes its columns from here."""
-    return get_type_hints(Entity if in_pictures else TextEntity)
+    is_wanted = {"picture": in_pictures, "box": in_pictures, "name": has_list}
+    return {name: kind for name, kind in get_type_hints(Entity).items() if is_wanted.get(name, True)}
 
 
 @dataclass
@@ -50,6 +53,7 @@ class Tagged:
         scenes: What the model was given of each picture.
         in_pictures: Whether the pictures' writing was tagged too.
         picture_names: The names that were found there.
+        listed: With a list of names: those of `spans` that it gave, each with its name there.
         text_only: With `explain`: the result without the pictures.
         gates: With `explain`: (layers, pictures, slots, stages).
         slot_attention: With `explain`: (words, pictures, slots).
@@ -66,6 +70,7 @@ class Tagged:
     gates: Tensor | None = None
     slot_attention: Tensor | None = None
     lacks_evidence: bool = False
+    listed: dict[Span, str] | None = None
 
     @property
     def picture_error(self) -> str | None:
@@ -83,7 +88,7 @@ class Tagged:
         ]
         for entity in entities if self.in_pictures else ():
             entity["picture"] = entity["box"] = None
-        return entities + [
+        entities += [
             Entity(
                 entity_group=name.type,
                 score=name.score,
@@ -95,6 +100,11 @@ class Tagged:
             )
             for name in self.picture_names
         ]
+        if self.listed is not None:
+            names = [*map(self.listed.get, self.spans), *(name.listed_as for name in self.picture_names)]
+            for entity, listed_as in zip(entities, names, strict=True):
+                entity["name"] = listed_as
+        return entities
 
     def result(self) -> list[Entity] | dict[str, Any]:
         """What a caller gets: the entities or, with `explain`, the evidence too."""

@@ -5,6 +5,7 @@ The code runs as it is written, in a folder where each of its names is a file: `
 """
 
 import configparser
+import csv
 import inspect
 import json
 import re
@@ -21,6 +22,7 @@ import pytest
 import yaml
 from accelerate.commands.launch import launch_command_parser
 from support import manual, tiny
+from support.exports import archived, photo, write_x_archive
 from support.manual import PAGES, ROOT
 from support.stock_models import write_stock
 from transformers import TrainingArguments
@@ -69,6 +71,10 @@ def workspace(trained, parts_folder, tmp_path, monkeypatch):
     for name in ("dog.jpg", "a.jpg", "b.jpg"):
         tiny.picture().save(name)
     Path("posts.csv").write_text("text,image\nMickey is home,dog.jpg\nHello from Lisbon,a.jpg\n")
+    tweets = [archived(1, "A #coke in LISBOA"), archived(2, "we saw Ana https://t.co/pic", photo("a.png"))]
+    write_x_archive(folder / "my-archive", tweets, ["2-a.png"], tiny.sign("Coca Cola"))
+    [names] = (block.text for block in manual.blocks("docs/counting.md") if block.language == "csv")
+    Path("names.csv").write_text(names)
     return folder
 
 
@@ -184,6 +190,19 @@ def own_commands(commands):
 def test_the_commands_run(page, workspace, cli, hub):
     for arguments in own_commands(manual.page_commands(page)):
         run(cli, arguments)
+
+
+def test_an_archive_becomes_a_table_of_names(workspace, cli):
+    for arguments in own_commands(manual.page_commands("docs/counting.md")):
+        run(cli, arguments)
+    counts, mentions = (
+        list(csv.DictReader(Path(name).read_text("utf-8-sig").splitlines(keepends=True)))
+        for name in ("counts.csv", "entities.csv")
+    )
+    assert list(counts[0].values())[:7] == ["ana", "Coca-Cola", "ORG", "2", "1", "1", "coke; Coca Cola"]
+    assert ("https://x.com/ana/status/2", "Coca-Cola", "0") in {
+        (m["link"], m["name"], m["picture"]) for m in mentions
+    }
 
 
 def test_the_python_runs(workspace, hub):

@@ -9,7 +9,18 @@ import mvpn
 PACKAGE = Path(mvpn.__file__).parent
 LAYERS = [
     *("inputs", "vision", "configuration_mvpn", "hub", "modeling_mvpn", "encoding", "processing_mvpn"),
-    *("tagging", "pipeline_mvpn", "auto", "corpora", "loading", "evaluation", "bulk", "serving", "training"),
+    *(
+        "tagging",
+        "pipeline_mvpn",
+        "auto",
+        "corpora",
+        "names",
+        "loading",
+        "evaluation",
+        "bulk",
+        "serving",
+        "training",
+    ),
     *("experiments", "cli"),
 ]
 MODULES = {

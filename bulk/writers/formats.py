@@ -20,7 +20,11 @@ _BY_SUFFIX = {".ndjson": "jsonl", ".txt": "columns", ".conll": "columns", ".bio"
 
 
 def choose_output(
-    path: Path, name: str | None, is_beside_input: bool = False, in_pictures: bool = False
+    path: Path,
+    name: str | None,
+    is_beside_input: bool = False,
+    in_pictures: bool = False,
+    has_list: bool = False,
 ) -> Output:
     """The format of this name, or else the one that the path's ending calls for."""
     suffix = path.suffix.lower()
@@ -32,4 +36,4 @@ def choose_output(
         )
     if name == "label-studio" and suffix != ".json":
         raise ValueError("Label Studio imports tasks only from a file whose name ends in .json.")
-    return FORMATS[name](path, is_beside_input, in_pictures)
+    return FORMATS[name](path, is_beside_input, in_pictures, has_list)

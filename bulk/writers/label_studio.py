@@ -17,9 +17,8 @@ from .served_pictures import ServedPictures
 class LabelStudio(JsonList):
     """Its offsets count characters, as Python's do: an emoji is one, and not two UTF-16 units."""
 
-    def __init__(self, path: Path, is_beside_input: bool = False, in_pictures: bool = False) -> None:
-        super().__init__(path, is_beside_input, in_pictures)
-        self._served = ServedPictures(path)
+    def __post_init__(self) -> None:
+        self._served = ServedPictures(self.path)
         self._picture_counts: set[int] = set()
 
     def observe(self, posts: Sequence[Example]) -> None:

@@ -1,7 +1,6 @@
 """Parquet, with one row a post."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -15,6 +14,7 @@ from .rows import Output, Prediction, check_width, spare_name, to_json, with_fie
 ROW_GROUP_BYTES = 16_000_000
 _ARROW_TYPES = {
     str: pa.string(),
+    str | None: pa.string(),
     float: pa.float64(),
     int: pa.int64(),
     int | None: pa.int64(),
@@ -26,11 +26,12 @@ _PICTURE_ENTITIES = pa.list_(pa.struct({"word": pa.string(), "label": pa.string(
 class Parquet(Output):
     """Each of the input's fields keeps its type. One whose values share no type becomes text."""
 
-    def __init__(self, path: Path, is_beside_input: bool = False, in_pictures: bool = False) -> None:
-        super().__init__(path, is_beside_input, in_pictures)
-        entity = {name: _ARROW_TYPES[kind] for name, kind in entity_fields(in_pictures).items()}
+    def __post_init__(self) -> None:
+        entity = {
+            name: _ARROW_TYPES[kind] for name, kind in entity_fields(self.in_pictures, self.has_list).items()
+        }
         self._results = {"entities": pa.list_(pa.struct(entity)), "picture_error": pa.string()}
-        self._results |= {"picture_entities": _PICTURE_ENTITIES} if in_pictures else {}
+        self._results |= {"picture_entities": _PICTURE_ENTITIES} if self.in_pictures else {}
         self._types: dict[str, pa.DataType | None] = {}
         self._long_integers: dict[str, Any] = {}  # For each column that has any, a cell with one.
 

@@ -45,17 +45,24 @@ class Prediction:
         return None if self.picture_error else listed
 
 
+@dataclass
 class Output(ABC):
     """A kind of file. It sees every post, then renders their results in parts, and at last joins the parts.
 
-    Args:
+    Attributes:
         path: Where the file will lie.
         is_beside_input: Whether a reader of this file finds the pictures by the input's own fields.
         in_pictures: Whether the results hold the names in the pictures too.
+        has_list: Whether a list of names had its say in them.
     """
 
-    def __init__(self, path: Path, is_beside_input: bool = False, in_pictures: bool = False) -> None:
-        self.path, self.is_beside_input, self.in_pictures = path, is_beside_input, in_pictures
+    path: Path
+    is_beside_input: bool = False
+    in_pictures: bool = False
+    has_list: bool = False
+
+    def __post_init__(self) -> None:  # noqa: B027
+        """Set up what this kind of file keeps track of."""
 
     def observe(self, posts: Sequence[Example]) -> None:  # noqa: B027
         """Take note of some posts, before any is tagged."""

@@ -5,7 +5,6 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from ...corpora.examples import Example
@@ -23,11 +22,12 @@ class Csv(Output):
 
     separator = ","
 
-    def __init__(self, path: Path, is_beside_input: bool = False, in_pictures: bool = False) -> None:
-        super().__init__(path, is_beside_input, in_pictures)
+    def __post_init__(self) -> None:
         self._columns: dict[str, None] = {}
         # A person reads the word first.
-        self._of_entity = sorted(entity_fields(in_pictures), key=lambda name: name != "word")
+        self._of_entity = sorted(
+            entity_fields(self.in_pictures, self.has_list), key=lambda name: name != "word"
+        )
 
     def fields(self, post: Example) -> dict[str, Any]:
         return with_fields(post.record, text_field(post))
@@ -40,23 +40,17 @@ class Csv(Output):
         rows = []
         for prediction in predictions:
             fields = self.fields(prediction.post)
-            of_post = [_cell(fields.get(name)) for name in self._columns]
+            of_post = [fields.get(name) for name in self._columns]
             entities: Sequence[Mapping[str, Any]] = prediction.entities or [{}]
-            rows += [of_post + [_cell(entity.get(name)) for name in self._of_entity] for entity in entities]
-        return self._lines(rows)
+            rows += [of_post + [entity.get(name) for name in self._of_entity] for entity in entities]
+        return table_lines(rows, self.separator)
 
     def join(self, parts: Iterable[bytes], file: BinaryIO) -> None:
         taken = {*self._columns, *self._of_entity}
         names = [spare_name(name, taken) if name in self._of_entity else name for name in self._columns]
         file.write(codecs.BOM_UTF8)  # Without it, Excel reads UTF-8 as a local code page.
-        file.write(self._lines([list(map(_cell, [*names, *self._of_entity]))]))
+        file.write(table_lines([[*names, *self._of_entity]], self.separator))
         file.writelines(parts)
-
-    def _lines(self, rows: Iterable[Sequence[str | float]]) -> bytes:
-        """All text is quoted, so that a spreadsheet that also splits at semicolons starts no new cell."""
-        text = io.StringIO()
-        csv.writer(text, delimiter=self.separator, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
-        return text.getvalue().encode(errors="replace")
 
 
 class Tsv(Csv):
@@ -65,14 +59,25 @@ class Tsv(Csv):
     separator = "\t"
 
 
-def _cell(value: Any) -> str | float:
-    """A number, or text that no spreadsheet runs. A list or an object is its JSON."""
-    if is_null(value):
-        return ""
-    if isinstance(value, int | float):
-        return value
+def table_lines(rows: Iterable[Sequence[Any]], separator: str) -> bytes:
+    """All text is quoted, so that a spreadsheet that also splits at semicolons starts no new cell."""
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows(map(_cell, row) for row in rows)
+    return text.getvalue().encode(errors="replace")
+
+
+def cell_text(value: Any) -> str:
+    """A list or an object is its JSON."""
     value = _without_bytes(value)
-    text = to_json(value) if isinstance(value, list | dict) else str(value)
+    return "" if is_null(value) else to_json(value) if isinstance(value, list | dict) else str(value)
+
+
+def _cell(value: Any) -> str | float:
+    """A number, or text that no spreadsheet runs."""
+    if isinstance(value, int | float) and not is_null(value):
+        return value
+    text = cell_text(value)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 

@@ -16,7 +16,8 @@ from ..readers.rows import RawPost
 from ..roles import holds_labels
 from .offsets import AllAnnotations, OffsetReader
 from .schemes import TagReader, type_name
-from .spans import parse_annotation, sound_spans
+from .spans import Annotation, parse_annotation, sound_spans
+from .word_spans import counts_words, from_words
 
 logger = logging.getLogger("mvpn")
 
@@ -77,14 +78,15 @@ class Labeller:
 
     def _from_spans(self, row: RawPost, text: str | None, tokens: Any, values: list[Any]) -> Gold:
         is_raw = text is not None
-        if text is None and values and not row.labels:
-            raise ValueError("Spans are character offsets, so they need a column of raw text.")
+        annotations: Sequence[Annotation] = list(map(parse_annotation, values))
         spelt, words = token_offsets(tokens or [], text)
-        if text is None:
-            text = spelt
-        elif spelt != text:
-            words = PLAIN_STYLE.split(text)
-        annotations = self._offsets.in_characters(row, text, list(map(parse_annotation, values)))
+        if not row.labels and (text is None or counts_words(annotations, spelt, words)):
+            is_raw, text = spelt == text, spelt
+            annotations = [from_words(annotation, text, words) for annotation in annotations]
+        else:
+            text = spelt if text is None else text
+            words = words if spelt == text else PLAIN_STYLE.split(text)
+            annotations = self._offsets.in_characters(row, text, annotations)
         kept = [annotation for annotation in annotations if self._renamed.get(annotation.span.type) != "O"]
         spans = sound_spans(text, kept, partial(self._on_bad_span, row.where))
         renamed = [span._replace(type=self._renamed.get(span.type, span.type)) for span in spans]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ...inputs.spans import CharSpan
 from .schemes import type_name
 
-_TYPE_KEYS = ("label", "labels", "type", "entity_group", "entity", "tag")
+_TYPE_KEYS = ("label", "labels", "type", "entity_group", "entity_type", "entity", "tag")
 
 
 class Annotation(NamedTuple):

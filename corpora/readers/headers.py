@@ -1,7 +1,8 @@
 """What delimited files and spreadsheets share: a header row, perhaps under a title, and rows under it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from ...inputs.fields import NAMES, plain_name
 from ..options import DataOptions
@@ -9,24 +10,43 @@ from .rows import Item
 from .word_rows import WORD_COLUMNS
 
 MAX_TITLE_ROWS = 10
-NO_HEADER = "No header row names the text. Add one, or pass --text-column."
 _TAG = re.compile(r"(?i:O|[BI]-\S+)|[BI]_[A-Z]+|[ESMLU]-(?!(?i:mail))\S+")
 
 NumberedCells = tuple[str, Sequence[str]]
 
 
-def is_header(cells: Sequence[str], options: DataOptions) -> bool:
-    """Whether `cells` name the text, and are not the word "text" and its tag in a column file."""
+@dataclass(frozen=True)
+class TableKind:
+    """What a table is read for.
+
+    Attributes:
+        columns: Its header row has at least one of these.
+        no_header: What to say if no row does.
+        rows_may_end_early: Whether a row may leave out its last cells, as people do who type it.
+    """
+
+    columns: Collection[str]
+    no_header: str
+    rows_may_end_early: bool = False
+
+    def is_header(self, cells: Sequence[str]) -> bool:
+        """Not so the word "text" and its tag in a column file."""
+        return any(plain_name(cell) in self.columns for cell in cells) and not any(map(_TAG.fullmatch, cells))
+
+
+def table_of_posts(options: DataOptions) -> TableKind:
     named = filter(None, [options.text_column, options.tokens_column])
-    wanted = {*NAMES["text"], *NAMES["tokens"], *WORD_COLUMNS, *map(plain_name, named)}
-    return bool(wanted & set(map(plain_name, cells))) and not any(map(_TAG.fullmatch, cells))
+    columns = {*NAMES["text"], *NAMES["tokens"], *WORD_COLUMNS, *map(plain_name, named)}
+    return TableKind(columns, "No header row names the text. Add one, or pass --text-column.")
 
 
-def items_under(header: NumberedCells, rows: Iterable[NumberedCells]) -> Iterator[Item]:
+def items_under(header: NumberedCells, rows: Iterable[NumberedCells], kind: TableKind) -> Iterator[Item]:
     """Each row by its columns' names. A row without any cells is a blank line."""
     names = [name.strip() for name in header[1]]
     if twice := {name for name in names if name and names.count(name) > 1}:
         raise ValueError(f"{header[0]}: Two columns are called {min(twice)!r}.")
+    if kind.rows_may_end_early:
+        rows = ((where, [*cells, *[""] * (len(names) - len(cells))]) for where, cells in rows)
     if sum(map(bool, names)) == 1:
         return _one_column(names, rows)
     # A header comes again where files were joined.

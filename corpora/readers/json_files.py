@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,11 @@ JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 MAX_DOCUMENT = 1_000_000_000  # Characters. Unlike JSON Lines, a list is held in memory.
 MAX_DEPTH = 100
 # Exports and web APIs put their list of posts under one of these keys.
-_WRAPPERS = ("data", "annotations", "posts", "feed", "tweets", "items", "records", "rows", "results")
+_WRAPPERS = (
+    "data", "annotations", "posts", "feed", "tweets", "items", "records", "rows", "results", "statuses",
+    "orderedItems", "messages", "ig_reels_media", "ig_stories",
+)  # fmt: skip
+_ASSIGNMENT = re.compile(r"\A\s*window\.YTD\.[\w.]+ *=")  # X's archive makes a script of each list.
 _BLANKS = re.compile(r"\s*")
 
 
@@ -28,17 +32,36 @@ def opens_like_json(path: Path) -> bool:
     return bool(re.match(r'\s*(\[\s*)?\{\s*"[^"\t]*"\s*:', opening))
 
 
+def is_archive_script(path: Path) -> bool:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return bool(_ASSIGNMENT.match(file.read(200)))
+
+
 def json_items(path: Path) -> Iterator[Item]:
-    if _has_a_value_a_line(path):
+    is_script = suffix_of(path) == ".js"
+    if not is_script and _has_a_value_a_line(path):
         for number, line in filled_lines(path):
             yield from _values(line.rstrip(), path, number)
         return
-    values = list(_values(_whole_text(path), path, 1))
+    text = _ASSIGNMENT.sub("", _whole_text(path)).rstrip("; \r\n") if is_script else _whole_text(path)
+    values = list(_values(text, path, 1))
+    del text
     posts = _list_of_posts(values[0].value) if len(values) == 1 else None
     if posts is None:
         yield from values
     else:
-        yield from (Item(f"{path}, item {number}", post) for number, post in enumerate(posts, 1))
+        page = values[0].value if isinstance(values[0].value, dict) else None
+        yield from (Item(f"{path}, item {number}", post, page) for number, post in enumerate(posts, 1))
+
+
+def posts_on_pages(items: Iterable[Item]) -> Iterator[Item]:
+    """An item that itself lists posts, as a page of an API or a chat does, gives way to them."""
+    for item in items:
+        posts = _list_of_posts(item.value) if isinstance(item.value, dict) else None
+        if posts is None:
+            yield item
+        else:
+            yield from (Item(f"{item.where}, post {n}", post, item.value) for n, post in enumerate(posts, 1))
 
 
 def _has_a_value_a_line(path: Path) -> bool:
@@ -99,4 +122,6 @@ def _list_of_posts(document: Any) -> list[Any] | None:
     columns = columns_by_field(tuple(document))
     if columns["text"] or columns["tokens"]:
         return None
+    if isinstance(chats := document.get("chats"), dict):  # Telegram's export of an account.
+        return chats.get("list")
     return next((document[key] for key in _WRAPPERS if isinstance(document.get(key), list)), None)

@@ -6,10 +6,15 @@ from typing import Any, NamedTuple
 
 
 class Item(NamedTuple):
-    """One JSON value, or one row of a table, with its file and line. A blank row is an empty dict."""
+    """One JSON value, or one row of a table, with its file and line. A blank row is an empty dict.
+
+    Attributes:
+        page: The JSON object that lists it, if one does.
+    """
 
     where: str
     value: Any
+    page: Mapping[str, Any] | None = None
 
     def record(self) -> dict[str, Any]:
         if not isinstance(self.value, dict):
@@ -28,6 +33,7 @@ class RawPost:
             wanted, so that faulty ones do not keep a file from being tagged.
         read_from: For fields and labels that the format settles, where in the file they stand.
         left_out: Why the row's labels are not gold, in a few words.
+        is_post: If not, as for a service message, the row is left out also where no labels are wanted.
         task: What rows have in common that are annotations of the same post.
         from_browser: Whether a web page counted the offsets, which it may have done in UTF-16 units.
         picture_labels: As `labels`, for `picture_entities`. It gives `None` where the row has none.
@@ -43,3 +49,4 @@ class RawPost:
     from_browser: bool = False
     is_predicted: bool = False
     picture_labels: Callable[[], Any] | None = None
+    is_post: bool = True

@@ -12,7 +12,7 @@ def matches(value: Any) -> bool:
 
 
 def read(items: Iterable[Item], options: DataOptions) -> Iterator[RawPost]:
-    for where, value in items:
+    for where, value, _ in items:
         if matches(value):
             yield RawPost(where, {"text": value[0]} | value[1])
         elif value is not None:  # NER Annotator writes null for a text that was skipped.

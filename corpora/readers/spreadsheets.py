@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-from ..options import DataOptions
-from .headers import MAX_TITLE_ROWS, NO_HEADER, NumberedCells, is_header, items_under
+from .headers import MAX_TITLE_ROWS, NumberedCells, TableKind, items_under
 from .rows import Item
 
 
-def xlsx_items(path: Path, options: DataOptions) -> Iterator[Item]:
-    """The rows of the one visible sheet whose header names the text."""
+def xlsx_items(path: Path, kind: TableKind) -> Iterator[Item]:
+    """The rows of the one visible sheet whose header is of that kind."""
     from openpyxl import load_workbook
 
     with ExitStack() as stack:
@@ -28,17 +27,17 @@ def xlsx_items(path: Path, options: DataOptions) -> Iterator[Item]:
         for sheet in results.worksheets:
             rows = _rows(f"{path}, sheet {sheet.title}", sheet, formulas[sheet.title])
             opening = islice((row for row in rows if row[1]), MAX_TITLE_ROWS)
-            header = next((row for row in opening if is_header(row[1], options)), None)
+            header = next((row for row in opening if kind.is_header(row[1])), None)
             if header and sheet.sheet_state == "visible":
                 tables[sheet.title] = header, rows
         if not tables:
-            raise ValueError(f"{path}: {NO_HEADER}")
+            raise ValueError(f"{path}: {kind.no_header}")
         if len(tables) > 1:
             raise ValueError(
                 f"{path} has posts on several sheets: {', '.join(tables)}. Keep or show only one."
             )
         [(header, rows)] = tables.values()
-        yield from items_under(*_of_one_width(header, rows))
+        yield from items_under(*_of_one_width(header, rows), kind)
 
 
 def _rows(name: str, results: Any, formulas: Any) -> Iterator[NumberedCells]:

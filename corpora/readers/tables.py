@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from ..options import DataOptions
-from .headers import MAX_TITLE_ROWS, NO_HEADER, NumberedCells, is_header, items_under
+from .headers import MAX_TITLE_ROWS, NumberedCells, TableKind, items_under
 from .lines import MAX_LINE, filled_lines, numbered_lines
 from .rows import Item
 
@@ -27,36 +26,34 @@ class Header:
     is_padded: bool  # A blank follows each separator, as people type it. Otherwise a blank is the cell's own.
 
 
-def find_header(
-    path: Path, options: DataOptions, separators: str, rows: int = MAX_TITLE_ROWS
-) -> Header | None:
+def find_header(path: Path, kind: TableKind, separators: str, rows: int = MAX_TITLE_ROWS) -> Header | None:
     """The line among the first `rows` that names the columns."""
     for number, line in islice(filled_lines(path), rows):
         line = line[:10_000]
         separator = max(separators, key=line.count)
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        if is_header(cells, options):
+        if kind.is_header(cells):
             is_padded = separator != "\t" and line.count(f"{separator} ") >= len(cells) - 1 > 0
             return Header(number, separator, len(cells), line.startswith('"'), is_padded)
     return None
 
 
-def csv_items(path: Path, options: DataOptions) -> Iterator[Item]:
-    return _items(path, options, ",\t;|")
+def csv_items(path: Path, kind: TableKind) -> Iterator[Item]:
+    return _items(path, kind, ",\t;|")
 
 
-def tsv_items(path: Path, options: DataOptions) -> Iterator[Item]:
-    return _items(path, options, "\t,;|")
+def tsv_items(path: Path, kind: TableKind) -> Iterator[Item]:
+    return _items(path, kind, "\t,;|")
 
 
-def _items(path: Path, options: DataOptions, separators: str) -> Iterator[Item]:
-    header = find_header(path, options, separators)
+def _items(path: Path, kind: TableKind, separators: str) -> Iterator[Item]:
+    header = find_header(path, kind, separators)
     if header is None:
         for number, line in islice(filled_lines(path), 1):
-            raise ValueError(f"{path}:{number}: {NO_HEADER} This line reads {line.strip()[:200]!r}.")
+            raise ValueError(f"{path}:{number}: {kind.no_header} This line reads {line.strip()[:200]!r}.")
         return
     rows = _cells(path, header)
-    yield from items_under(next(rows), rows)
+    yield from items_under(next(rows), rows, kind)
 
 
 def _cells(path: Path, header: Header) -> Iterator[NumberedCells]:

@@ -17,7 +17,7 @@ def matches(value: Any) -> bool:
 
 
 def read(items: Iterable[Item], options: DataOptions) -> Iterator[RawPost]:
-    for where, value in items:
+    for where, value, _ in items:
         if not matches(value):
             raise ValueError(
                 f"{where}: A WikiDiverse post is [text, URL, topic, mentions], not {str(value)[:60]}."

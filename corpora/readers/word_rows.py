@@ -118,13 +118,13 @@ def _posts(items: Iterable[Item], columns: WordColumns) -> Iterator[list[Item]]:
 
 def _row(post: list[Item], columns: WordColumns) -> RawPost:
     """The post's other fields, such as its picture, are those of its first row."""
-    for where, record in post:
+    for where, record, _ in post:
         for column in filter(None, [columns.word, columns.tag]):
             if record.get(column) in (None, ""):
                 raise ValueError(f"{where}: This row's {column!r} is empty.")
-    words = [str(record[columns.word]) for _, record in post]
+    words = [str(record[columns.word]) for _, record, _ in post]
     words = [word.strip(" ") or word for word in words]
-    tags = [record[columns.tag] for _, record in post] if columns.tag else None
+    tags = [record[columns.tag] for _, record, _ in post] if columns.tag else None
     rest = {name: cell for name, cell in post[0].value.items() if name not in (columns.word, columns.tag)}
     # Elsewhere, a column of that name is the text.
     rest = {"sentence_id" if plain_name(name) == "sentence" else name: cell for name, cell in rest.items()}

@@ -15,7 +15,6 @@ from PIL import Image
 from pyarrow import parquet
 from support.tiny import picture, write_rows
 
-from mvpn.bulk.tally import KEPT_WORDS, Tally
 from mvpn.bulk.writers.formats import FORMATS, choose_output
 from mvpn.bulk.writers.rows import Prediction
 from mvpn.cli.tagging_flags import OUTPUT_FORMATS
@@ -171,15 +170,6 @@ def test_label_studio_tasks_fit_their_config(home):
     assert [label.get("value") for label in config.iter("Label")] == ['<"&>', "PER"]
     assert (region["from_name"], region["to_name"]) == (config[0].get("name"), config[1].get("name"))
     assert config.find("Image").get("valueList") == "$images"
-
-
-def test_the_tally_keeps_the_commonest_words_in_bounded_memory():
-    tally = Tally()
-    for chunk in range(100):
-        words = {"Ana": 2} | {f"{chunk} {n}": 1 for n in range(100)}
-        tally.add_json(Tally(types={"PER": 102}, words={"PER": words}).to_json())
-    assert len(tally.words["PER"]) <= 2 * KEPT_WORDS
-    assert next(tally.lines()).startswith("  PER 10,200  Ana (200), ")
 
 
 @pytest.mark.parametrize("kind", ["jsonl", "parquet", "columns"])

@@ -329,10 +329,9 @@ def test_reading_imports_no_model_library():
 
 
 NO_PROSE = {
-    "tweets.js": 'window.YTD.tweets.part0 = [\n  {\n    "tweet": {\n      "id": "1"\n    }\n  }\n]\n',
+    "app.js": "var tweets = [\n  1\n]\n",
     "tweets.txt": 'window.YTD.tweets.part0 = [\n  {\n    "tweet": {\n      "id": "1"\n    }\n  }\n]\n',
-    "trees.txt": "# text = Rain\n1\tRain\train\tNOUN\t_\t_\t0\troot\t_\t_\n",
-    "a.ann": "T1\tLOC 8 12\tOslo\n",
+    "trees.txt": "# text = Rain\n1\tRain\train\tNOUN\n",
     "page.txt": "<html>\n<p>Rain in Oslo</p>\n</html>\n",
     "rows.txt": "id,text\n1,Rain in Oslo\n2,Snow in Bern\n",
 }

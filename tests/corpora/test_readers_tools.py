@@ -254,10 +254,6 @@ def test_our_label_studio_tasks_and_their_export_keep_their_pictures(tmp_path):
 @pytest.mark.skipif(not AWKWARD.is_dir(), reason="needs ../shared/data/awkward")
 def test_the_awkward_files():
     for name, expected in json.loads((AWKWARD / "expected.json").read_text()).items():
-        if name in ("names.conllu", "brat", "word_spans.jsonl", "entity_mentions.jsonl"):  # No reader yet.
-            with pytest.raises(ValueError):
-                read(AWKWARD / name)
-            continue
         examples = read(AWKWARD / name, tagged=expected["entities"] is not None)
         assert len(examples) == expected["posts"], name
         if expected["entities"] is not None:

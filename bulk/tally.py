@@ -10,6 +10,7 @@ from ..names.counts import Mention, NameCounts, mentions_in
 from .writers.rows import Prediction
 
 SHOWN_TYPES, SHOWN_NAMES, SHOWN_CHARACTERS = 12, 5, 30
+CHECKED_NAMES = 50
 
 
 def findings(predictions: Sequence[Prediction], group_of: Callable[[Example], str]) -> bytes:
@@ -57,6 +58,9 @@ class Tally:
             yield f"  {kind:<{max(map(len, shown))}}  {', '.join(names)}"
         if len(posts) > len(shown):
             yield f"  and {len(posts) - len(shown):,} rarer types"
+        if unsure := self.names.unsure(among=CHECKED_NAMES):
+            yield f"The model was unsure of these common names: {', '.join(map(_short, unsure))}."
+            yield "To drop those that are ordinary words, give them the type O in a list of --names."
 
 
 def _short(name: str) -> str:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from ..corpora.cells import is_blank
-from ..corpora.labels.schemes import type_name
 from ..corpora.readers.headers import TableKind
 from ..corpora.readers.lines import located, suffix_of
 from ..corpora.readers.rows import Item
@@ -70,7 +70,7 @@ def _spellings(row: Mapping[str, Any]) -> Iterator[ListedName]:
         raise ValueError(
             f"This row has no {missing[0]}. A row is such as Nike,ORG, or Nike,O to suppress a name."
         )
-    name, kind = " ".join(str(row["name"]).split()), type_name(str(row["type"]))
+    name, kind = " ".join(str(row["name"]).split()), normalize("NFKC", str(row["type"])).strip(" .")
     if not any(map(str.isalpha, kind)) or re.search("[,;\t\n]", kind):
         raise ValueError(f"{kind[:60]!r} is not one type, such as ORG, or the letter O.")
     for spelling in (name, *_aliases(row.get("aliases", row.get("alias", "")))):

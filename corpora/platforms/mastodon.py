@@ -21,7 +21,7 @@ def _shown_text(warning: str | None, content: str | None) -> str:
     for selector, gap in (("br, li", "\n"), ("p, div, blockquote, pre, ul, ol, h1, h2, h3, h4", "\n\n")):
         for node in page.css(selector):
             node.insert_after(gap)
-    text = "\n\n".join(filter(None, [warning, page.body and page.body.text()]))
+    text = "\n\n".join(filter(None, [warning, page.body.text() if page.body else None]))
     return re.sub(r"\n{3,}", "\n\n", text).strip()
 
 

@@ -1,5 +1,6 @@
 """Recognises a platform's export, and turns its posts into rows with the usual columns."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -31,7 +32,8 @@ PLATFORMS = {
     "telegram": telegram.EXPORT,
     "instagram": instagram.EXPORT,
 }
-_TEXTS = (*NAMES["text"], "rawcontent")
+_TEXTS = (*NAMES["text"], "rawContent")
+_CAMEL_CASE = re.compile("[a-z][A-Z]")  # As snscrape has its names. Others may have been retyped in capitals.
 # With one of these, a row is an annotation tool's or a model's, whichever platform its post came from.
 _ONLY_FOR_LABELS = {
     "ner_tags", "spans", "tokens", "picture_entities", "annotations", "annotation_id", "answer",
@@ -87,9 +89,10 @@ class ExportReader:
 
 def _parsed(row: Json) -> dict[str, Any]:
     """A table's row with the lists and objects that its cells spell. A text stays text."""
+    names = (name if _CAMEL_CASE.search(name) else plain_name(name) for name in row)
     return {
-        name: cell if plain_name(name.rpartition(".")[2]) in _TEXTS else written_value(cell)
-        for name, cell in row.items()
+        name: cell if name.rpartition(".")[2] in _TEXTS else written_value(cell)
+        for name, cell in zip(names, row.values(), strict=True)
     }
 
 

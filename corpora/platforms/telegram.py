@@ -25,4 +25,8 @@ def _read(message: Json, around: Surroundings) -> PlatformPost | LeftOut:
     )
 
 
-EXPORT = Platform(_matches, _read, ("type", "from", "forwarded_from", "date_unixtime", "photo", "file_name"))
+EXPORT = Platform(
+    _matches,
+    _read,
+    ("type", "from", "forwarded_from", "date_unixtime", "photo", "file", "file_name", "thumbnail"),
+)

@@ -13,6 +13,7 @@ _NOTICE = LeftOut("notices of the API")
 _ONLY_IN_V1 = ("extended_tweet", "extended_entities", "retweeted_status", "quoted_status")
 _ONLY_IN_V2 = ("edit_history_tweet_ids", "referenced_tweets", "public_metrics", "note_tweet", "__twarc")
 _API_DATE = re.compile(r"\w{3} \w{3} \d\d [\d:]{8} [+-]\d{4} \d{4}")
+_LAST_SHORT_LINK = re.compile(r"https://t\.co/\w+$")
 _REPOSTED = re.compile(r"RT @(\w+): ")
 
 
@@ -115,7 +116,7 @@ def _v2_post(item: Json, includes: dict[tuple[str, str], Json], depth: int = 2) 
     whole = item.get("note_tweet") or item
     post = _tweet(
         item,
-        whole["text"],
+        whole["text"] or "",
         _links_of(first(whole, "entities.urls")),
         pictures=[PostedPicture(one["url"], one.get("alt_text")) for one in media if one.get("url")],
         quoted=referenced["quoted"].text if "quoted" in referenced else None,
@@ -130,8 +131,9 @@ def _is_twarc_csv(item: Json, around: Surroundings) -> bool:
 
 
 def _read_twarc_csv(item: Json, _: Surroundings) -> PlatformPost:
-    """Here a retweet has the original's text, and a line break is a backslash and an n."""
-    post = _v2_post({**item, "text": item.get("text", "").replace("\\n", "\n")}, {})
+    """Here a retweet has the original's text, a line break is a backslash and an n, and links stay short."""
+    text = item.get("text", "").replace("\\n", "\n")
+    post = _v2_post({**item, "text": text, "referenced_tweets": None, "entities": None}, {})
     return replace(post, repost_of=item.get("retweeted_username") or post.repost_of)
 
 
@@ -142,18 +144,20 @@ def _is_snscrape(item: Json, _: Surroundings) -> bool:
 
 
 def _read_snscrape(item: Json, around: Surroundings) -> PlatformPost:
+    """twscrape writes the same objects, but sorts their media by kind."""
+    media = item.get("media") or []
+    photos = (
+        media.get("photos", []) if isinstance(media, dict) else [one for one in media if "fullUrl" in one]
+    )
+    text, quoted = item["rawContent" if "rawContent" in item else "content"] or "", item.get("quotedTweet")
+    links = {link["tcourl"]: link["url"] for link in item.get("links") or () if link.get("tcourl")}
+    to_media = dict.fromkeys(_LAST_SHORT_LINK.findall(text) if photos else (), "")
     post = _tweet(
         item,
-        item["rawContent"] if "rawContent" in item else item["content"],
-        [(link["tcourl"], link["url"]) for link in item.get("links") or () if link.get("tcourl")],
-        pictures=[
-            PostedPicture(one["fullUrl"], one.get("altText"))
-            for one in item.get("media") or ()
-            if "fullUrl" in one
-        ],
-        quoted=_read_snscrape(item["quotedTweet"], around).text
-        if _has_text(item.get("quotedTweet"))
-        else None,
+        text,
+        (to_media | links).items(),
+        pictures=[PostedPicture(first(one, "fullUrl", "url"), one.get("altText")) for one in photos],
+        quoted=_read_snscrape(quoted, around).text if quoted and _has_text(quoted) else None,
         author=first(item, "user.username"),
         date=item.get("date"),
     )
@@ -170,5 +174,7 @@ V1 = Platform(_is_v1, _read_v1, ("id_str", "full_text", "created_at", "truncated
 V2 = Platform(_is_v2, _read_v2, ("created_at",))
 TWARC_CSV = Platform(_is_twarc_csv, _read_twarc_csv, ("created_at", "author.username", "retweeted_username"))
 SNSCRAPE = Platform(
-    _is_snscrape, _read_snscrape, ("_type", "url", "rawContent", "renderedContent", "content", "source")
+    _is_snscrape,
+    _read_snscrape,
+    ("_type", "id_str", "url", "rawContent", "renderedContent", "content", "source"),
 )

@@ -57,7 +57,7 @@ def test_the_loop_from_unlabelled_posts_to_a_table(cli, training_flags, tmp_path
     assert re.sub(r' *<Label value="(LOC|MISC|ORG)"/>\n', "", config) in pre_annotation
     assert f"{SUBMITTED} posts" in export and "2 skipped, 6 not annotated" in export
     assert "kept for: O, B-PER, I-PER" in training and mvpn.load("model").model.config.use_pixels
-    assert re.search(r"^  LOC +\d+  \w+ \(\d+\)", summary, re.MULTILINE)
+    assert re.search(r"^  LOC  \w+ \(\d+\)", summary, re.MULTILINE)
     with open("entities.csv", encoding="utf-8-sig", newline="") as file:
         found = {(row["id"], row["entity_group"]) for row in csv.DictReader(file)}
     # Only the pictures tell the kinds apart.

@@ -18,8 +18,8 @@ def table(path):
         return list(csv.DictReader(file))
 
 
-def entity(word, kind="LOC", picture=None, name=None):
-    return {"word": word, "entity_group": kind, "start": 0, "picture": picture, "name": name}
+def entity(word, kind="LOC", picture=None, name=None, score=1):
+    return {"score": score, "word": word, "entity_group": kind, "start": 0, "picture": picture, "name": name}
 
 
 def counted(posts):
@@ -42,6 +42,29 @@ def test_spellings_are_one_name_with_its_commonest_type():
         ("The Who", "LOC", 1, 1, 0, "The Who", "post 2"),
         ("WHO", "LOC", 1, 1, 0, "WHO", "post 2"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("spellings", "name"),
+    [
+        (["@BarackObama", "BARACK OBAMA"], "Barack Obama"),
+        (["& Wild"], "Wild"),
+        (["iPhone", "IPHONE"], "iPhone"),
+    ],
+)
+def test_a_name_is_shown_as_prose_writes_it(spellings, name):
+    assert counted([[entity(word)] for word in spellings])[0][0] == name
+
+
+def test_the_mark_of_a_retweet_is_no_name_unless_it_is_listed():
+    assert [row[2] for row in counted([[entity("RT")], [entity("RT", name="RT")]])] == [1]
+
+
+def test_common_names_with_low_scores_are_pointed_out():
+    counts = NameCounts()
+    for mention in [*mentions_in("", [entity("Black", score=0.6), entity("Oslo", score=0.9)])] * 2:
+        counts.add(mention)
+    assert counts.unsure(among=5) == ["Black"]
 
 
 @given(st.lists(st.lists(st.sampled_from(["Oslo", "OSLO", "#oslo", "Bern", "Bérn", "Rome"]), max_size=4)))

@@ -120,7 +120,7 @@ SNSCRAPE = {
     "rawContent": V1["text"],
     "user": {"username": "ana", "profileImageUrl": f"{URL}face.jpg"},
     "retweetedTweet": {
-        "rawContent": "The ferry now stops at Oslo",
+        "rawContent": "The ferry now stops at Oslo https://t.co/pic",
         "user": {"username": "bo"},
         "quotedTweet": {"rawContent": "Oslo &gt; Bern"},
         "media": [
@@ -159,6 +159,11 @@ def test_a_retweet_is_the_same_post_in_each_of_xs_layouts(tmp_path, name):
     assert post.context == "Oslo > Bern" and [one.caption for one in post.pictures] == ["a ferry", None]
 
 
+def test_twscrape_sorts_its_media_by_kind(tmp_path):
+    row = {"_type": SNSCRAPE["_type"], "rawContent": "Oslo", "media": {"photos": [{"url": f"{URL}a.jpg"}]}}
+    assert records(tmp_path / "a.jsonl", [row]) == [{"text": "Oslo", "images": [f"{URL}a.jpg"]}]
+
+
 def write_table(path, rows):
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list({name: None for row in rows for name in row}))
@@ -171,7 +176,8 @@ def test_tweets_that_were_saved_as_a_table(tmp_path):
     plain = {"id_str": "8", "text": "[1, 2]"}
     assert records(write_table(tmp_path / "pandas.csv", [V1, plain]))[0] == RETWEET
     assert records(tmp_path / "pandas.csv")[1]["text"] == "[1, 2]"
-    row = {"id": "7", "text": "Oslo\\nBern", "author.username": "ana", "public_metrics.like_count": "3"}
+    row = {"ID": "7", "Text": "Oslo\\nBern", "Author.Username": "ana", "public_metrics.like_count": "3"}
+    row |= {"referenced_tweets.quoted.id": "5", "entities.urls": '["https://news.example"]'}
     [found] = records(
         write_table(tmp_path / "twarc.csv", [row | {"attachments.media": json.dumps(V2_MEDIA)}])
     )

@@ -118,7 +118,7 @@ CLEAN = [
         "name,type,aliases\nCoca-Cola,ORG,Coke;@cc\nAna,PER\n",
         '\ufeffBrands\r\n\r\nName;Type;Aliases\r\nCoca-Cola;ORG;"Coke; @cc;"\r\n;;\r\nAna ;PER;\r\n',
         "type\talias\tname\nORG\tCoke;@cc\tCoca-Cola\nPER\t\tAna",
-        "name, type, aliases\nCoca-Cola, ORG, Coke; @cc\nAna, PER\n",
+        "name, type, aliases\nCoca-Cola, ＯＲＧ., Coke; @cc\nAna, PER\n",
     ],
 )
 def test_a_list_as_people_save_it(tmp_path, content):

@@ -133,14 +133,11 @@ class NameCounts:
         return sorted(rows, key=lambda row: (row.group, -row.posts, row.name.casefold()))
 
     def unsure(self, among: int) -> list[str]:
-        """Those of the commonest names whose mean score is low. Most are ordinary words, such as "Black"."""
+        """Single words of low mean score among the commonest names. Many are ordinary, such as "Black"."""
         posts = ((sum(one.total for one in name.groups.values()), name) for name in self._names.values())
         commonest = heapq.nlargest(among, posts, key=lambda pair: pair[0])
-        return [
-            _best_spelling(name.spellings)
-            for count, name in commonest
-            if count > 1 and name.sum_of_scores / count < UNSURE_SCORE
-        ]
+        low = (name for count, name in commonest if count > 1 and name.sum_of_scores / count < UNSURE_SCORE)
+        return [word for name in low if " " not in (word := _best_spelling(name.spellings))]
 
 
 def _best_spelling(posts_by_spelling: dict[str, int]) -> str:

@@ -17,9 +17,10 @@ from accelerate import PartialState
 from .. import __version__
 from ..auto import MVPNPipeline
 from ..corpora.corpus import Corpus
-from ..corpora.examples import Example
+from ..corpora.examples import LABELLED_BY, Example
 from ..corpora.pictures.census import PictureCensus, picture_problem, require_pictures
 from ..corpora.report import ReadingReport
+from ..evaluation.markup import model_name
 from ..evaluation.progress import progress
 from ..hub.files import digest
 from ..inputs.batches import chunks
@@ -32,7 +33,7 @@ from .summary import Summary
 from .survey import Survey
 from .tally import Tally, findings
 from .writers.formats import choose_output
-from .writers.rows import Prediction
+from .writers.rows import Prediction, signed
 
 logger = logging.getLogger("mvpn")
 
@@ -75,7 +76,7 @@ def tag_corpus(
     with sole_writer(output) if is_first else nullcontext():
         _check_outputs(corpus, output, summary, names, overwrite)
         survey = Survey()
-        for posts in chunks(corpus.posts(split, tagged=False), CHUNK):
+        for posts in chunks(_posts(corpus, split, model), CHUNK):
             survey.add(posts)
             writer.observe(posts)
             counting.observe(posts)
@@ -93,7 +94,14 @@ def tag_corpus(
         job = digest(survey.fingerprint, tagging, counts, type(writer).__name__, is_beside, CHUNK)
         total = survey.census.posts
         run = _Run(
-            corpus, split, total, tagger, chosen, counting, Chunks(writer, job, math.ceil(total / CHUNK))
+            corpus,
+            split,
+            model,
+            total,
+            tagger,
+            chosen,
+            counting,
+            Chunks(writer, job, math.ceil(total / CHUNK)),
         )
         if is_first and run.posts_done():
             logger.info(f"Resuming: {run.posts_done():,} of {total:,} posts are done.")
@@ -133,6 +141,7 @@ class _Run:
 
     corpus: Corpus
     split: str
+    model: str
     total: int
     tagger: MVPNPipeline
     options: TagOptions
@@ -173,7 +182,7 @@ class _Run:
 
     def _read(self, numbers: Collection[int]) -> Iterator[list[Example]]:
         count = 0
-        for number, posts in enumerate(chunks(self.corpus.posts(self.split, tagged=False), CHUNK)):
+        for number, posts in enumerate(chunks(_posts(self.corpus, self.split, self.model), CHUNK)):
             count += len(posts)
             if number in numbers:
                 yield posts
@@ -187,6 +196,12 @@ class _Run:
             return None
         problems = (picture_problem(one.source) for one in post.pictures if one.source is not None)
         return " ".join(map(str, filter(None, problems))) or None
+
+
+def _posts(corpus: Corpus, split: str, model: str) -> Iterator[Example]:
+    """Rows from `mvpn label` name their labeller, and now get another."""
+    for post in corpus.posts(split, tagged=False):
+        yield signed(post, model_name(model)) if LABELLED_BY in post.record else post
 
 
 def _process_group() -> PartialState | None:

@@ -6,10 +6,11 @@ from argparse import Namespace
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..corpora.corpus import Corpus
 from ..corpora.options import DataOptions
+from ..labelling.options import LabelOptions
 from ..training.recipes import Recipe, make_recipe
 from .explanation import summarise
 from .settings import given, given_for_training
@@ -79,22 +80,42 @@ def evaluate(args: Namespace) -> None:
     if args.errors and args.errors.suffix.lower() not in (".html", ".htm"):
         raise ValueError("--errors takes the name of an .html file.")
     from ..evaluation.report import format_report
+
+    with redirect_stdout(sys.stderr):
+        report = (_score_labels if os.path.isfile(args.model) else _score_model)(args, corpus)
+    report["split"] = corpus.choose(args.split)
+    show_json(report) if args.json else show(f"The {report['split']} split\n{format_report(report)}")
+
+
+def _score_model(args: Namespace, corpus: Corpus) -> dict[str, Any]:
     from ..evaluation.scoring import evaluate, load_gold
     from ..loading.tagger import load_config
 
-    with redirect_stdout(sys.stderr):
-        dataset = load_gold(corpus, args.split, load_config(args.model), args.in_pictures)
-        report = evaluate(
-            _tagger(args),
-            dataset,
-            not args.no_compare,
-            args.group_by,
-            args.errors,
-            args.threshold,
-            args.in_pictures,
-        )
-    report["split"] = corpus.choose(args.split)
-    show_json(report) if args.json else show(f"The {report['split']} split\n{format_report(report)}")
+    dataset = load_gold(corpus, args.split, load_config(args.model), args.in_pictures)
+    compare = not args.no_compare
+    return evaluate(
+        _tagger(args), dataset, compare, args.group_by, args.errors, args.threshold, args.in_pictures
+    )
+
+
+def _score_labels(args: Namespace, corpus: Corpus) -> dict[str, Any]:
+    _refuse_flags(args, ("threshold",), "goes with a model, not with a file of labels")
+    labels = Corpus(args.model, DataOptions(label_map=corpus.options.label_map))
+    labelled, gold = labels.dataset(labels.choose(None)), corpus.dataset(corpus.choose(args.split))
+    from ..evaluation.scoring import evaluate_labels
+
+    return evaluate_labels(labelled, gold, args.group_by, args.errors, args.in_pictures)
+
+
+def label(args: Namespace) -> None:
+    corpus, options = _corpus(args, args.data), LabelOptions(**given(args, LabelOptions))
+    from ..labelling.job import label_corpus
+
+    asked = args.endpoint, args.model, args.types
+    if companion := label_corpus(
+        corpus, *asked, args.output, options, args.split, args.output_format, args.overwrite
+    ):
+        show(companion)
 
 
 def predict(args: Namespace) -> None:

@@ -28,8 +28,8 @@ def _port(text: str) -> int:
     return int(text)
 
 
-def add_tagger(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help=ANY_MODEL)
+def add_tagger(parser: ArgumentParser, model: str = ANY_MODEL) -> None:
+    parser.add_argument("model", metavar="MODEL", help=model)
     add_device(parser)
     described = "for writing in another script: a language such as cyrillic or korean, or an .onnx file"
     parser.add_argument("--ocr-recogniser", metavar="NAME", help=described)

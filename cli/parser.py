@@ -14,6 +14,11 @@ COMMANDS = {
         "Train a toy model, and tag one sentence under two pictures.",
     ),
     "inspect": (training_flags.inspect, "DATA", "Show how a corpus is read, and count what it holds."),
+    "label": (
+        tagging_flags.label,
+        "DATA --endpoint URL --model NAME --types TYPES --output FILE",
+        "Have a chat model label posts, to train on. The same command resumes.",
+    ),
     "prepare": (training_flags.prepare, "DATA --output FILE", "Write captions and regions for --captions."),
     "train": (
         training_flags.train,

@@ -6,6 +6,7 @@ from dataclasses import Field, fields
 from typing import Any, get_args
 
 from ..corpora.options import DataOptions
+from ..labelling.options import LabelOptions
 from ..training.recipes import PRESETS, Recipe, make_recipe
 
 # By the last word of a setting's name. Others are called after their type.
@@ -13,7 +14,7 @@ _PLACEHOLDERS = {
     **dict.fromkeys(["encoder", "backbone", "detector", "captioner", "clip", "from"], "MODEL"),
     **dict.fromkeys(["dropout", "share"], "SHARE"),
     **dict.fromkeys(["pieces", "window"], "PIECES"),
-    **dict.fromkeys(["format", "pooling", "filter", "offsets"], "NAME"),
+    **dict.fromkeys(["format", "pooling", "filter", "offsets", "env", "pictures"], "NAME"),
     "column": "COLUMN",
     "images": "FOLDER",
     "captions": "FILE",
@@ -24,6 +25,7 @@ _PLACEHOLDERS = {
     "rate": "RATE",
     "size": "PIXELS",
     "license": "ID",
+    "timeout": "SECONDS",
 }
 _BY_TYPE = {int: "N", float: "NUMBER", str: "TEXT"}
 
@@ -36,6 +38,13 @@ def add_data_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("reading data")
     for item in fields(DataOptions):
         group.add_argument(_flag(item.name), **_how(item, item.metadata["help"]))
+
+
+def add_label_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("requests")
+    for item in fields(LabelOptions):
+        default = f" [{item.default}]" if item.default else ""
+        group.add_argument(_flag(item.name), **_how(item, item.metadata["help"] + default))
 
 
 def add_recipe(
@@ -64,7 +73,7 @@ def training_arguments_help() -> str:
     return "\n".join(lines)
 
 
-def given(args: Namespace, kind: type[DataOptions] | type[Recipe]) -> dict[str, Any]:
+def given(args: Namespace, kind: type[DataOptions | LabelOptions | Recipe]) -> dict[str, Any]:
     """The settings of this kind whose flags the user gave."""
     return {item.name: getattr(args, item.name) for item in fields(kind) if hasattr(args, item.name)}
 

@@ -1,9 +1,10 @@
 """The flags of the commands that use a model."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, _ArgumentGroup
 from pathlib import Path
 
 from .flags import (
+    ANY_MODEL,
     DATA,
     OWN_MODEL,
     add_address,
@@ -16,14 +17,14 @@ from .flags import (
     add_threshold,
     positive,
 )
-from .settings import add_data_options
+from .settings import add_data_options, add_label_options
 
 OUTPUT_FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "columns", "label-studio")
 _SPLIT = "default: test, or else validation"
 
 
 def evaluate(parser: ArgumentParser) -> None:
-    add_tagger(parser)
+    add_tagger(parser, f"{ANY_MODEL}; or a file that `mvpn label` wrote")
     parser.add_argument("data", metavar="DATA", help=DATA)
     parser.add_argument("--split", metavar="NAME", help=_SPLIT)
     add_in_pictures(parser)
@@ -57,12 +58,7 @@ def predict(parser: ArgumentParser) -> None:
     post.add_argument("--json", action="store_true", help="with --explain: print all the evidence, as JSON")
 
     file = parser.add_argument_group("with --input")
-    described = (
-        ".csv or .tsv (a row an entity); .jsonl, .json or .parquet (a row a post); .txt (a word a line)"
-    )
-    file.add_argument("--output", type=Path, metavar="FILE", help=described)
-    described = f"{', '.join(OUTPUT_FORMATS)} (default: by the ending of --output)"
-    file.add_argument("--output-format", choices=OUTPUT_FORMATS, metavar="NAME", help=described)
+    _add_output(file)
     described = "also write how many posts mention each name, as .csv or .tsv"
     file.add_argument("--summary", type=Path, metavar="FILE", help=described)
     file.add_argument("--group-by", metavar="COLUMN", help="count for each value of this column")
@@ -70,6 +66,31 @@ def predict(parser: ArgumentParser) -> None:
     file.add_argument("--batch-size", type=positive, metavar="N", help="posts in one pass of the encoder")
     file.add_argument("--overwrite", action="store_true", help="replace an existing output")
     add_data_options(parser)
+
+
+def label(parser: ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help=DATA)
+    described = "a server of OpenAI's chat completions, such as http://localhost:8000/v1"
+    parser.add_argument("--endpoint", required=True, metavar="URL", help=described)
+    parser.add_argument(
+        "--model", required=True, metavar="NAME", help="the chat model, as that server calls it"
+    )
+    described = "such as PER,LOC,ORG; or a table with type, description and examples"
+    parser.add_argument("--types", required=True, help=described)
+    _add_output(parser, required=True)
+    parser.add_argument("--split", metavar="NAME", help="default: train")
+    add_overwrite(parser)
+    add_label_options(parser)
+    add_data_options(parser)
+
+
+def _add_output(flags: ArgumentParser | _ArgumentGroup, required: bool = False) -> None:
+    described = (
+        ".csv or .tsv (a row an entity); .jsonl, .json or .parquet (a row a post); .txt (a word a line)"
+    )
+    flags.add_argument("--output", type=Path, required=required, metavar="FILE", help=described)
+    described = f"{', '.join(OUTPUT_FORMATS)} (default: by the ending of --output)"
+    flags.add_argument("--output-format", choices=OUTPUT_FORMATS, metavar="NAME", help=described)
 
 
 def serve(parser: ArgumentParser) -> None:

@@ -22,11 +22,21 @@ def format_report(report: dict[str, Any]) -> str:
             gain, (low, high) = report[name]["gain"]["f1"], report[name]["gain"]["interval"]
             note = f"{subject} {100 * gain:+.2f} F1 (95%: {100 * low:+.2f} to {100 * high:+.2f})"
             text += _with_groups(name.replace("_", " "), report[name], note)
-    text.append(f"\nExpected calibration error: {report['calibration']['ece']:.3f}")
+    if "calibration" in report:
+        text.append(f"\nExpected calibration error: {report['calibration']['ece']:.3f}")
     text += _in_pictures(report) if "picture" in report else []
-    if report["unscored_types"]:
+    if labeller := report["agreement_with"]:
+        text.append(
+            f"This data was labelled by {labeller}, so the scores are agreement with it, not accuracy."
+        )
+    if "labeller" in report:
+        text.append(
+            f"These are the labels of {report['labeller']} on {report['posts']:,} posts. "
+            f"It left {report['unlabelled_posts']:,} more without labels, and those are not scored."
+        )
+    if report.get("unscored_types"):
         text.append(f"This data marks no {', '.join(report['unscored_types'])}, so those are not scored.")
-    if report["picture_errors"]:
+    if report.get("picture_errors"):
         text.append(f"{report['picture_errors']} of {report['posts']} posts had a missing or broken picture.")
     if "no_pictures" in report and not report["posts_with_pictures"]:
         text.append(
@@ -37,13 +47,17 @@ def format_report(report: dict[str, Any]) -> str:
 
 def _in_pictures(report: dict[str, Any]) -> list[str]:
     picture = report["picture"]
-    return [
+    lines = [
         f"\nThe names in the pictures of {picture['posts']} labelled posts",
         *(_line(name, row) for name, row in picture["types"].items()),
-        _line("picture", picture, f"OCR read {picture['read']:.1%} of these names"),
+        _line(
+            "picture", picture, f"OCR read {picture['read']:.1%} of these names" if "read" in picture else ""
+        ),
         _line("whole post", report["whole_post"]),
-        f"\nExpected calibration error in pictures: {picture['calibration']['ece']:.3f}",
     ]
+    if "calibration" in picture:
+        lines.append(f"\nExpected calibration error in pictures: {picture['calibration']['ece']:.3f}")
+    return lines
 
 
 def _line(name: str, row: dict[str, Any], note: str = "") -> str:

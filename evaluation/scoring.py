@@ -7,7 +7,7 @@ from typing import Any
 
 from ..configuration_mvpn import MVPNConfig
 from ..corpora.corpus import Corpus
-from ..corpora.examples import Example
+from ..corpora.examples import Example, labellers_of
 from ..corpora.pictures.census import count_pictures, entity_types, require_pictures
 from ..inputs.posts import Post
 from ..inputs.tags import repair
@@ -17,6 +17,7 @@ from .ablations import Ablations
 from .alignment import aligned_tags, gold_spans
 from .calibration import reliability
 from .error_page import write_error_page
+from .labels import matched
 from .metrics import entity_scores, paired_bootstrap
 from .picture_scores import picture_report
 from .progress import progress
@@ -37,13 +38,47 @@ def load_gold(
             f"The data has types that the model lacks: {', '.join(unknown)}. The model has "
             f"{', '.join(sorted(known))}. Pass --label-map {','.join(guesses)}; TYPE=O ignores a type."
         )
-    if in_pictures and all(post.picture_entities is None for post in dataset):
-        raise ValueError(
-            f"--in-pictures scores `picture_entities`, and no post of {corpus.data} has that field."
-        )
+    if in_pictures:
+        _require_picture_labels(dataset, corpus.data)
     if config.layout.visual or in_pictures:
         require_pictures(corpus, split, count_pictures(dataset))
     return dataset
+
+
+def _require_picture_labels(dataset: Sequence[Example], name: str) -> None:
+    if all(post.picture_entities is None for post in dataset):
+        raise ValueError(f"--in-pictures scores `picture_entities`, and no post of {name} has that field.")
+
+
+def evaluate_labels(
+    labelled: Sequence[Example],
+    dataset: Sequence[Example],
+    group_by: str | None = None,
+    errors: str | Path | None = None,
+    in_pictures: bool = False,
+) -> dict[str, Any]:
+    """Score what `mvpn label` or `predict` wrote, on those posts of `dataset` that it has."""
+    labeller = labellers_of(labelled)
+    if not labeller:
+        raise ValueError("MODEL is a model, or a file that `mvpn label` or `mvpn predict` wrote.")
+    posts, tagged = matched(dataset, labelled)
+    if not posts:
+        raise ValueError("The labelled file has none of this split's texts. Check --split.")
+    aligned = list(map(aligned_tags, posts, tagged))
+    found, gold = [found for found, _ in aligned], [wanted for _, wanted in aligned]
+    report: dict[str, Any] = _scores(found, gold, _groups(posts, group_by) if group_by else {}) | {
+        "labeller": labeller,
+        "unlabelled_posts": len(dataset) - len(posts),
+        "agreement_with": labellers_of(posts),
+        "strict": entity_scores(found, gold, strict=True),
+    }
+    if in_pictures:
+        _require_picture_labels(posts, "both files")
+        report |= picture_report(posts, tagged)
+        del report["picture"]["read"], report["picture"]["calibration"]  # There was no OCR, and no score.
+    if errors is not None:
+        write_error_page(Path(errors), posts, tagged, None, labeller)
+    return report
 
 
 def evaluate(
@@ -91,6 +126,7 @@ def evaluate(
         "posts_with_pictures": sum(bool(result.scenes) for result in tagged),
         "picture_errors": sum(result.picture_error is not None for result in tagged),
         "unscored_types": unscored,
+        "agreement_with": labellers_of(dataset),
         "strict": entity_scores(found, gold, strict=True),
         "calibration": _calibration(dataset, tagged),
     }

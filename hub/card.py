@@ -42,7 +42,7 @@ def render_card(config: MVPNConfig, repo_id: str | None = None, tags: Sequence[s
     """The card's text. Its last line holds a digest of the rest, so that any edit shows."""
     run = config.run or {}
     dataset_id, dataset_config = _dataset_id(run.get("data") or "")
-    scores = run.get("validation")
+    scores, labeller = run.get("validation"), run.get("agreement_with")
     results = [
         EvalResult(
             task_type="token-classification",
@@ -51,6 +51,7 @@ def render_card(config: MVPNConfig, repo_id: str | None = None, tags: Sequence[s
             dataset_name=run["data"],
             dataset_split="validation",
             metric_type=name,
+            metric_name=f"{name}, as agreement with {labeller}" if labeller else None,
             metric_value=round(scores[name], 4),
         )
         for name in ("precision", "recall", "f1")

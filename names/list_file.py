@@ -9,10 +9,9 @@ from unicodedata import normalize
 
 from ..corpora.cells import is_blank
 from ..corpora.readers.headers import TableKind
-from ..corpora.readers.lines import located, suffix_of
+from ..corpora.readers.lines import located
 from ..corpora.readers.rows import Item
-from ..corpora.readers.spreadsheets import xlsx_items
-from ..corpora.readers.tables import csv_items
+from ..corpora.readers.tables import settings_rows
 from ..inputs.fields import plain_name
 from .spellings import spelling_key
 
@@ -34,6 +33,7 @@ class ListedName(NamedTuple):
     spelling: str
     name: str
     type: str
+    key: str  # Its `spelling_key`.
 
 
 def read_names(source: Path | Rows) -> list[ListedName]:
@@ -41,15 +41,14 @@ def read_names(source: Path | Rows) -> list[ListedName]:
     spellings: list[ListedName] = []
     known: dict[str, tuple[ListedName, str]] = {}
     unread: set[str] = set()
-    for item in _items(source):
-        row = {plain_name(column): cell for column, cell in item.record().items() if not is_blank(cell)}
+    for where, row in settings_rows(source, _TABLE) if isinstance(source, Path) else _numbered(source):
         unread |= row.keys() - _READ_COLUMNS
-        with located(item.where):
-            for listed in _spellings(row) if row else ():
-                earlier, where = known.setdefault(spelling_key(listed.spelling), (listed, item.where))
+        with located(where):
+            for listed in _spellings(row):
+                earlier, earlier_where = known.setdefault(listed.key, (listed, where))
                 if earlier is not listed:
-                    _require_same_name(listed, earlier, where)
-                spellings.append(listed._replace(name=earlier.name))
+                    _require_same_name(listed, earlier, earlier_where)
+                spellings.append(listed if earlier is listed else listed._replace(name=earlier.name))
     if not spellings:
         raise ValueError(f"{source if isinstance(source, Path) else 'The list'} has no names.")
     if unread:
@@ -59,10 +58,10 @@ def read_names(source: Path | Rows) -> list[ListedName]:
     return spellings
 
 
-def _items(source: Path | Rows) -> Iterator[Item]:
-    if not isinstance(source, Path):
-        return (Item(f"The list of names, row {number}", row) for number, row in enumerate(source, 1))
-    return (xlsx_items if suffix_of(source) == ".xlsx" else csv_items)(source, _TABLE)
+def _numbered(rows: Rows) -> Iterator[tuple[str, dict[str, Any]]]:
+    for number, row in enumerate(rows, 1):
+        cells = Item(where := f"The list of names, row {number}", row).record()
+        yield where, {plain_name(column): cell for column, cell in cells.items() if not is_blank(cell)}
 
 
 def _spellings(row: Mapping[str, Any]) -> Iterator[ListedName]:
@@ -74,7 +73,7 @@ def _spellings(row: Mapping[str, Any]) -> Iterator[ListedName]:
     if not any(map(str.isalpha, kind)) or re.search("[,;\t\n]", kind):
         raise ValueError(f"{kind[:60]!r} is not one type, such as ORG, or the letter O.")
     for spelling in (name, *_aliases(row.get("aliases", row.get("alias", "")))):
-        if not spelling_key(spelling):
+        if not (key := spelling_key(spelling)):
             raise ValueError(f"{spelling[:60]!r} has no letter or digit to look for.")
         if _SPREADSHEET_ERROR.fullmatch(spelling):
             raise ValueError(
@@ -82,7 +81,7 @@ def _spellings(row: Mapping[str, Any]) -> Iterator[ListedName]:
             )
         if len(spelling) > MAX_CHARACTERS:
             raise ValueError(f"A name has {len(spelling):,} characters; the limit is {MAX_CHARACTERS}.")
-        yield ListedName(spelling, name, kind)
+        yield ListedName(spelling, name, kind, key)
 
 
 def _aliases(cell: Any) -> list[str]:

@@ -29,7 +29,9 @@ class NameList:
 
     def __init__(self, source: str | os.PathLike[str] | Rows) -> None:
         self._listed = read_names(Path(source) if isinstance(source, str | os.PathLike) else source)
-        self._finder = SpellingFinder([listed.spelling for listed in self._listed])
+        self._finder = SpellingFinder(
+            [one.spelling for one in self._listed], (one.key for one in self._listed)
+        )
         self.spell_types_as([])
 
     def spell_types_as(self, model_types: Sequence[str]) -> None:

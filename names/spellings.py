@@ -1,6 +1,6 @@
 """When two spellings are one name, and where a text spells a name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
 
@@ -15,6 +15,8 @@ _WORD = regex.compile(
     rf"[{UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{N}}]--[{UNSPACED}]][[\p{{L}}\p{{N}}\p{{M}}\xad]--[{UNSPACED}]]*",
     regex.V1,
 )
+_UNSPACED = regex.compile(f"[{UNSPACED}]")
+_IN_A_WORD = rf"[[\p{{L}}\p{{N}}\p{{Mn}}\p{{Mc}}_]--[{UNSPACED}\ufe0f]]"
 _SIGNS = regex.compile(r"(?<=\w)(\+{1,2}|#)$")  # Disney+ is not Disney, nor C# C.
 _ADDRESS = regex.compile(
     rf"{URL.pattern}|(?<![\w.+-])[\w.+-]+@\w[\w-]*\.\w[\w.-]*|(?<![\w.-])\w[\w.-]*\.[a-z]{{2,}}/\S*"
@@ -34,14 +36,32 @@ def spelling_key(name: str) -> str:
     return "".join(map(_letters, _WORD.findall(plain))) + (signs[0] if signs else "")
 
 
+def occurrences(name: str, text: str) -> list[tuple[int, int]]:
+    """Where a text has a name as whole words: letter for letter or, failing that, in another spelling."""
+    plain, places = readable_with_places(text)
+    words = r"\s+".join(map(regex.escape, readable(name).split()))
+    starts, ends = (not _UNSPACED.match(name[edge]) for edge in (0, -1))
+    pattern = f"{f'(?<!{_IN_A_WORD})' * starts}{words}{f'(?!{_IN_A_WORD}|{_GOES_ON.pattern})' * ends}"
+    found = regex.finditer(pattern, _without_addresses(plain), regex.V1)
+    exact = [(places[one.start()], places[one.end()]) for one in found]
+    return exact or [
+        (start, end) for _, start, end in SpellingFinder([name], [spelling_key(name)]).find(text)
+    ]
+
+
+def _without_addresses(text: str) -> str:
+    return _ADDRESS.sub(lambda found: "\0" * len(found[0]), text)
+
+
 class SpellingFinder:
     """Finds any of many names in a text: as whole words, hashtags or handles, and never in an address."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], keys: Iterable[str]) -> None:
+        """`keys` has the `spelling_key` of each name."""
         self._names = names
         self._by_letters: dict[str, list[int]] = {}
-        for number, name in enumerate(names):
-            self._by_letters.setdefault(spelling_key(name).rstrip("+#"), []).append(number)
+        for number, key in enumerate(keys):
+            self._by_letters.setdefault(key.rstrip("+#"), []).append(number)
         self._letters = list(self._by_letters)
         self._automaton = AhoCorasick(self._letters, store_patterns=False)
 
@@ -52,7 +72,7 @@ class SpellingFinder:
             crosses_lines: Whether a name may go on in the next line, though never past an empty one.
         """
         plain, places = readable_with_places(text)
-        searched = _ADDRESS.sub(lambda found: "\0" * len(found[0]), plain)
+        searched = _without_addresses(plain)
         words = [word for word in _WORD.finditer(searched) if _letters(word[0])]
         letters = [_letters(readable(text[places[word.start()] : places[word.end()]])) for word in words]
         word_at = {place: number for number, place in enumerate(accumulate(map(len, letters), initial=0))}

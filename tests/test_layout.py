@@ -9,19 +9,8 @@ import mvpn
 PACKAGE = Path(mvpn.__file__).parent
 LAYERS = [
     *("inputs", "vision", "configuration_mvpn", "hub", "modeling_mvpn", "encoding", "processing_mvpn"),
-    *(
-        "tagging",
-        "pipeline_mvpn",
-        "auto",
-        "corpora",
-        "names",
-        "loading",
-        "evaluation",
-        "bulk",
-        "serving",
-        "training",
-    ),
-    *("experiments", "cli"),
+    *("tagging", "pipeline_mvpn", "auto", "corpora", "names", "loading", "evaluation", "bulk", "labelling"),
+    *("serving", "training", "experiments", "cli"),
 ]
 MODULES = {
     file.relative_to(PACKAGE): ast.parse(file.read_text(encoding="utf-8"))

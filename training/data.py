@@ -1,4 +1,4 @@
-"""The posts of a run: training posts from several corpora, and validation posts from the gold ones only."""
+"""The posts of a run: training posts from several corpora, and validation posts from the gold ones."""
 
 import hashlib
 import logging
@@ -72,7 +72,6 @@ class RunData:
     training: Selection
     validation: Selection
     word_style: WordStyle
-    predicted: int  # How many of the training posts have a model's labels.
 
     def has_names_across_lines(self) -> bool:
         for post in (post for split in (self.training, self.validation) for post in split):
@@ -98,6 +97,7 @@ def gather(
     needs_pictures: bool,
     known_style: WordStyle | None = None,
 ) -> RunData:
+    """Where no post has gold labels, a model's stand in for them."""
     """Read and check all the data. What `mvpn predict` wrote is trained on, and never validates."""
     gold, predicted, validation = Selection([]), Selection([]), Selection([])
     splits = [
@@ -105,14 +105,14 @@ def gather(
         for corpus in corpora
         for role, split in _splits_by_role(corpus, is_alone=len(corpora) == 1).items()
     ]
+    has_gold = any(not post.is_predicted for split in splits for post in split.posts)
     for corpus, role, split, dataset in splits:
         if needs_pictures:
             require_pictures(corpus, split, count_pictures(dataset), beside=corpora)
         for row, post in enumerate(dataset):
-            target = predicted if post.is_predicted else gold if role == "train" else validation
+            may_validate = not (post.is_predicted and has_gold)
+            target = (gold if role == "train" else validation) if may_validate else predicted
             target.places.append((dataset, row))
-    if not gold and not validation:
-        raise ValueError("All these posts were tagged by a model. Add DATA with gold labels, to validate on.")
     if not validation:
         gold, validation = _hold_out(gold, validation_share)
     elif len(corpora) > 1:
@@ -130,7 +130,7 @@ def gather(
     tokenised = (post.tokens or () for post in gold or validation if post.spans is None)
     style = WordStyle.learn(tokenised, known_style)
     training = Selection(gold.places + predicted.places, style)
-    return RunData(training, Selection(validation.places, style), style, len(predicted))
+    return RunData(training, Selection(validation.places, style), style)
 
 
 def _splits_by_role(corpus: Corpus, is_alone: bool) -> dict[str, str]:

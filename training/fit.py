@@ -12,6 +12,7 @@ from transformers import PrinterCallback, ProgressCallback, TrainingArguments, s
 
 from ..auto import MVPNForTokenClassification, MVPNProcessor
 from ..corpora.corpus import Corpus
+from ..corpora.examples import labellers_of
 from ..corpora.pictures.census import count_pictures, entity_types
 from ..hub.files import digest
 from ..inputs.posts import Post
@@ -54,6 +55,10 @@ def train(
     with RunFolder(output_dir, overwrite) as folder:
         start = StartingModel.of(recipe)
         posts, types, recipe = _read_data(corpora, recipe, start)
+        if labeller := labellers_of(posts.validation):
+            logger.info(
+                f"No post has gold labels, so every score is agreement with {labeller}, not accuracy."
+            )
         kept = start.kept_types(types, recipe.drop_types) if start else []
         lengths = [len(post.tokens or ()) for post in posts.training]
         args = training_arguments(recipe, folder.path, lengths, encoder_config(recipe).num_hidden_layers)
@@ -82,7 +87,8 @@ def train(
     if args.push_to_hub:
         trainer.push_to_hub()
     best = f" (epoch {progress['best_epoch']:.4g}, the best)" if progress["best_epoch"] else ""
-    logger.info(f"Saved {folder.path}{best}. Validation F1: {100 * scores['f1']:.2f}.")
+    against = f", as agreement with {labeller}" if labeller else ""
+    logger.info(f"Saved {folder.path}{best}. Validation F1: {100 * scores['f1']:.2f}{against}.")
     return scores
 
 
@@ -171,12 +177,17 @@ def _record(
     base = recipe.start_from or recipe.text_encoder
     names = ("num_train_epochs", "per_device_train_batch_size", "learning_rate", "weight_decay", "seed")
     settings = {name: getattr(args, name) for name in names} | recipe.tuning()
-    settings |= {"picture_dropout": recipe.picture_dropout, "model_labelled_posts": posts.predicted or None}
+    settings |= {
+        "picture_dropout": recipe.picture_dropout,
+        "model_labelled_posts": sum(post.is_predicted for post in posts.training) or None,
+    }
     if args.max_steps > 0:
         settings |= {"max_steps": args.max_steps, "num_train_epochs": None}
     return {
         "data": corpora[0].name,
         "posts": len(posts.training),
+        "labelled_by": labellers_of(posts.training),
+        "agreement_with": labellers_of(posts.validation),
         "credit": recipe.data_credit,
         "license": recipe.license,
         "base_model": None if os.path.exists(base) else base,

@@ -65,7 +65,7 @@ class LabelStudio(JsonList):
             if (index := entity.get("picture")) is None:
                 yield text_region(number, entity)
             elif index in shown:
-                reading = prediction.tagged.scenes[index].reading
+                reading = prediction.tagged.scenes[index].reading if entity.get("box") else None
                 item = None if self._image_control() == PICTURE else shown.index(index)
                 yield from picture_region(number, entity, reading.size if reading else None, item)
 

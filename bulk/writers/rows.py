@@ -5,11 +5,11 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterable, Mapping, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ...corpora.examples import Example
+from ...corpora.examples import LABELLED_BY, Example
 from ...inputs.fields import find_fields
 from ...inputs.tags import tags_of
 from ...tagging.results import Entity, Tagged
@@ -151,6 +151,11 @@ class ColumnFile(Output):
         for (start, end), tag in zip(tagged.words, tags, strict=True):
             lines.append(f"{_one_line(tagged.text[start:end])}\t{tag}")
         return "\n".join(lines) + "\n\n"
+
+
+def signed(post: Example, model: str) -> Example:
+    """The post with a field that names the model whose labels it gets."""
+    return replace(post, record=with_fields(post.record, {LABELLED_BY: model}))
 
 
 def text_field(post: Example) -> dict[str, Any]:

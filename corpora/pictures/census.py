@@ -84,7 +84,11 @@ def count_pictures(posts: Iterable[Post], decode: bool = False) -> PictureCensus
 
 
 def require_pictures(
-    corpus: Corpus, split: str, census: PictureCensus, beside: Iterable[Corpus] = ()
+    corpus: Corpus,
+    split: str,
+    census: PictureCensus,
+    beside: Iterable[Corpus] = (),
+    otherwise: str = "use a text-only model",
 ) -> None:
     """Stop where most pictures are lost: that is a wrong folder, and the results would be text-only.
 
@@ -95,7 +99,7 @@ def require_pictures(
             f"In {corpus.data}, {census.lost} of {census.named} posts that name a picture have neither "
             f"that picture nor a caption. {census.first_problem} "
             f"Searched: {corpus.finder(corpus.splits[split][0]).searched()}. "
-            "Pass --images or --captions, or use a text-only model."
+            f"Pass --images or --captions, or {otherwise}."
         )
     was_used = any(other.captions and other.captions.was_used for other in (corpus, *beside))
     if corpus.captions and census.named > 20 and not was_used:

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ...inputs.batches import chunks
 from ...inputs.fields import columns_by_field
 from ...inputs.nesting import TooDeep, json_levels
 from .lines import LongLineError, filled_lines, numbered_lines, suffix_of
@@ -15,6 +16,7 @@ from .rows import Item
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 MAX_DOCUMENT = 1_000_000_000  # Characters. Unlike JSON Lines, a list is held in memory.
 MAX_DEPTH = 100
+LINES_A_PART = 100  # Each short line would otherwise take several times its size.
 # Exports and web APIs put their list of posts under one of these keys.
 _WRAPPERS = (
     "data", "annotations", "posts", "feed", "tweets", "items", "records", "rows", "results", "statuses",
@@ -38,14 +40,11 @@ def is_archive_script(path: Path) -> bool:
 
 
 def json_items(path: Path) -> Iterator[Item]:
-    is_script = suffix_of(path) == ".js"
-    if not is_script and _has_a_value_a_line(path):
+    if suffix_of(path) != ".js" and _has_a_value_a_line(path):
         for number, line in filled_lines(path):
             yield from _values(line.rstrip(), path, number)
         return
-    text = _ASSIGNMENT.sub("", _whole_text(path)).rstrip("; \r\n") if is_script else _whole_text(path)
-    values = list(_values(text, path, 1))
-    del text
+    values = list(_values(_whole_text(path), path, 1))
     posts = _list_of_posts(values[0].value) if len(values) == 1 else None
     if posts is None:
         yield from values
@@ -84,13 +83,15 @@ def _has_a_value_a_line(path: Path) -> bool:
 
 
 def _whole_text(path: Path) -> str:
-    lines, size = [], 0
-    for _, line in numbered_lines(path, MAX_DOCUMENT):
-        size += len(line)
+    parts: list[str] = []
+    size = 0
+    for lines in chunks(numbered_lines(path, MAX_DOCUMENT), LINES_A_PART):
+        part = "".join(line for _, line in lines)
+        size += len(part)
         if size > MAX_DOCUMENT:
             raise ValueError(f"{path} is past the limit of {MAX_DOCUMENT:,} characters. Use JSON Lines.")
-        lines.append(line)
-    return "".join(lines)
+        parts.append(part if parts else _ASSIGNMENT.sub("", part))
+    return "".join(parts)
 
 
 def _values(text: str, path: Path, line: int) -> Iterator[Item]:

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from ...inputs.fields import plain_name
 from .headers import MAX_TITLE_ROWS, NumberedCells, TableKind, items_under
-from .lines import MAX_LINE, filled_lines, numbered_lines
+from .lines import MAX_LINE, filled_lines, numbered_lines, suffix_of
 from .rows import Item
+from .spreadsheets import xlsx_items
 
 _NO_SEPARATOR = "\x1f"  # A file of one column does not show whether it quotes commas or semicolons.
 _WELL_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
@@ -92,3 +94,10 @@ def _quotes_are_text(path: Path, header: Header) -> bool:
         cells = line.rstrip("\r\n").split("\t")
         has_stray_quote |= any(cell.startswith('"') and not _WELL_QUOTED.fullmatch(cell) for cell in cells)
     return has_stray_quote
+
+
+def settings_rows(path: Path, kind: TableKind) -> Iterator[tuple[str, dict[str, str]]]:
+    """The rows of a table that a user typed, as CSV or xlsx: each with its place, and its filled cells."""
+    for item in (xlsx_items if suffix_of(path) == ".xlsx" else csv_items)(path, kind):
+        if row := {plain_name(column): cell for column, cell in item.record().items() if cell.strip()}:
+            yield item.where, row

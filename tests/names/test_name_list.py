@@ -123,7 +123,7 @@ CLEAN = [
 )
 def test_a_list_as_people_save_it(tmp_path, content):
     (tmp_path / "names.csv").write_bytes(content.encode())
-    assert read_names(tmp_path / "names.csv") == CLEAN
+    assert [one[:3] for one in read_names(tmp_path / "names.csv")] == CLEAN
 
 
 def test_a_list_in_a_workbook(tmp_path):
@@ -131,7 +131,7 @@ def test_a_list_in_a_workbook(tmp_path):
     for row in (["name", "type", "aliases"], ["Coca-Cola", "ORG", "Coke\n@cc"], ["Ana", "PER"]):
         book.active.append(row)
     book.save(tmp_path / "names.xlsx")
-    assert read_names(tmp_path / "names.xlsx") == CLEAN
+    assert [one[:3] for one in read_names(tmp_path / "names.xlsx")] == CLEAN
 
 
 @pytest.mark.parametrize(

@@ -3,15 +3,18 @@
 import csv
 import json
 import re
-import shlex
 from pathlib import Path
 
-from support import ROOT, tiny
+import pytest
+from support import ROOT, manual, tiny
+from support.chat_server import chat_server, completion, names
 from support.stock_models import write_stock
 
 import mvpn
+from mvpn.labelling.entity_types import read_types
 
 PAGE = (ROOT / "docs/labelling.md").read_text(encoding="utf-8")
+BEFORE, BY_CHAT_MODEL, BY_HAND = re.split(r"\n## By .*\n", PAGE)
 SUBMITTED, SKIPPED = 40, 2
 
 
@@ -32,20 +35,42 @@ def correct_some(tasks, gold):
         }
 
 
-def test_the_loop_from_unlabelled_posts_to_a_table(cli, training_flags, tmp_path, monkeypatch):
+def commands(text):
+    return manual.commands("".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)))
+
+
+@pytest.fixture
+def gold(tmp_path, monkeypatch):
     monkeypatch.chdir(tiny.write_corpus(tmp_path / "posts", [("train", 48)]))
     gold = tiny.read_rows(Path("train.jsonl"))
     with open("posts.csv", "w", encoding="utf-8", newline="") as file:
         rows = [[n, f"🐶 {' '.join(row['tokens'])}", row["image"]] for n, row in enumerate(gold)]
         csv.writer(file).writerows([["id", "text", "image"], *rows])
+    return gold
+
+
+def test_two_commands_make_a_model_from_a_chat_models_labels(cli, training_flags, gold):
+    def respond(request):
+        return completion(names([(word, "PER") for word in request.text.split() if word.istitle()]))
+
+    with chat_server(respond) as server:
+        for _, *arguments in commands(BY_CHAT_MODEL.replace("http://localhost:8000/v1", server.url)):
+            cli(*arguments, *(training_flags if arguments[0] == "train" else []))
+    assert len(server.requests) <= len(gold) == len(tiny.read_rows(Path("labelled.jsonl")))
+    assert [entity["word"] for entity in mvpn.load("runs/from-chat")("🐶 we saw Ana")] == ["Ana"]
+    Path("types.csv").write_text(re.search(r"```csv\n(.*?)```", BY_CHAT_MODEL, re.DOTALL)[1])
+    assert [kind.name for kind in read_types("types.csv")] == ["PER", "DRUG"]
+
+
+def test_the_loop_from_unlabelled_posts_to_a_table(cli, training_flags, gold, tmp_path):
     stock = write_stock(tmp_path / "stock", labels=["O", "B-PER", "I-PER"], bias=[0.0, 1.0, 0.0])
     quick = [flag for flag in training_flags if not flag.startswith("--text-encoder")] + [
         "--num-train-epochs=16"
     ]
 
     outputs = []
-    for line in "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)).splitlines():
-        _, *arguments = (stock if word == "dslim/bert-base-NER" else word for word in shlex.split(line))
+    for words in commands(BEFORE + BY_HAND):
+        _, *arguments = (stock if word == "dslim/bert-base-NER" else word for word in words)
         if "export.json" in arguments and not Path("export.json").exists():
             tasks = json.loads(Path("tasks.json").read_text(encoding="utf-8"))
             Path("export.json").write_text(json.dumps(list(correct_some(tasks, gold))))

@@ -1,0 +1,1 @@
+"""`mvpn label`: a chat model as the labeller."""

@@ -154,6 +154,18 @@ class MVPNPipeline(Pipeline):
             recogniser
         )
 
+    def switch_off(self, *inputs: str) -> None:
+        """Go without some inputs from now on, and spare their time. The model itself stays as it is.
+
+        Args:
+            inputs: Any of "pixels", "captions", "writing" and "context".
+
+        Example:
+            fast = mvpn.MVPNPipeline(model, processor, device="cpu")
+            fast.switch_off("pixels", "captions")
+        """
+        self.builder.reader.layout = self.builder.reader.layout.without(inputs)
+
     def tag(self, posts: Iterable[Post], options: TagOptions) -> Iterator[Tagged]:
         """The one route from checked posts to results. Calls, requests and commands all take it."""
         if not options.explain:
@@ -250,7 +262,7 @@ class MVPNPipeline(Pipeline):
 
     def _accept(self, item: Any, options: TagOptions, is_single: bool = True) -> Post:
         """Check a post, and fetch any picture given by URL. A table's null is an empty post."""
-        layout, notices = self.processor.layout, self.builder.reader.notices
+        layout, notices = self.builder.reader.layout, self.builder.reader.notices
         takes_pictures = layout.visual or options.in_pictures
         if not is_single and is_null(item):
             item = ""

@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
@@ -56,6 +56,7 @@ def tag_corpus(
     names: Path | None = None,
     summary: Path | None = None,
     group_by: str | None = None,
+    without: Sequence[str] = (),
     **options: Any,
 ) -> str | None:
     """Tag a split into `output`. Under `accelerate launch`, the processes share the work.
@@ -63,6 +64,7 @@ def tag_corpus(
     Args:
         names: A list of names that overrules the model.
         summary: Where to write how many posts mention each name, perhaps for each value of `group_by`.
+        without: Inputs to switch off.
         options: Values of `TagOptions`.
 
     Returns:
@@ -81,13 +83,14 @@ def tag_corpus(
             writer.observe(posts)
             counting.observe(posts)
         counting.require_column()
-        uses_pictures = load_config(model).layout.visual or chosen.in_pictures
+        uses_pictures = load_config(model).layout.without(without).visual or chosen.in_pictures
         if uses_pictures:
             require_pictures(corpus, split, survey.census)
 
         group = _process_group()
         tagger = load(model, device or (group and group.device), dtype, ocr_recogniser, name_list)
-        model_digest = digest(tagger.model.classifier.digest(), tagger.model.config.to_dict(), dtype)
+        tagger.switch_off(*without)
+        model_digest = digest(tagger.model.classifier.digest(), tagger.model.config.to_dict(), dtype, without)
         reading = chosen.in_pictures and tagger.builder.reader.ocr.fingerprint()
         tagging = digest(__version__, model_digest, tagger.processor.fingerprint(), chosen.threshold, reading)
         counts = digest(name_list and name_list.fingerprint(), group_by)
@@ -191,7 +194,7 @@ class _Run:
 
     def _unopened_problem(self, post: Example) -> str | None:
         """A model that looks at no pixels leaves a picture unopened if its post supplies the captions."""
-        layout = self.tagger.processor.layout
+        layout = self.tagger.builder.reader.layout
         if layout.pixels or not layout.visual:
             return None
         problems = (picture_problem(one.source) for one in post.pictures if one.source is not None)

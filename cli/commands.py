@@ -30,7 +30,9 @@ def _corpus(args: Namespace, data: str) -> Corpus:
 def _tagger(args: Namespace) -> "MVPNPipeline":
     from ..loading.tagger import load
 
-    return load(args.model, args.device, args.dtype, args.ocr_recogniser, getattr(args, "names", None))
+    tagger = load(args.model, args.device, args.dtype, args.ocr_recogniser, getattr(args, "names", None))
+    tagger.switch_off(*args.without)
+    return tagger
 
 
 def quickstart(args: Namespace) -> None:
@@ -99,7 +101,7 @@ def _score_model(args: Namespace, corpus: Corpus) -> dict[str, Any]:
 
 
 def _score_labels(args: Namespace, corpus: Corpus) -> dict[str, Any]:
-    _refuse_flags(args, ("threshold",), "goes with a model, not with a file of labels")
+    _refuse_flags(args, ("threshold", "without"), "goes with a model, not with a file of labels")
     labels = Corpus(args.model, DataOptions(label_map=corpus.options.label_map))
     labelled, gold = labels.dataset(labels.choose(None)), corpus.dataset(corpus.choose(args.split))
     from ..evaluation.scoring import evaluate_labels
@@ -165,6 +167,7 @@ def _predict_file(args: Namespace) -> None:
         "threshold",
         "in_pictures",
         "names",
+        "without",
         "summary",
         "group_by",
     )
@@ -207,7 +210,9 @@ def push(args: Namespace) -> None:
 def demo(args: Namespace) -> None:
     if args.space:
         _refuse_flags(
-            args, ("ocr_recogniser",), "does not go with --space, which runs the model as it is stored"
+            args,
+            ("ocr_recogniser", "without"),
+            "does not go with --space, which runs the model as it is stored",
         )
         from ..serving.demo.space import publish_space
 
@@ -220,5 +225,9 @@ def demo(args: Namespace) -> None:
 
 def experiment(args: Namespace) -> None:
     from ..experiments.grids import run_grid
+    from ..experiments.plan import plan_grid
 
-    show(run_grid(args.grid, args.output_dir, args.only, args.cache_dir))
+    if args.dry_run:
+        show(plan_grid(args.grid, args.output_dir, args.only))
+    else:
+        show(run_grid(args.grid, args.output_dir, args.only, args.cache_dir))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 DATA = "a file, a folder of splits or a datasets id"
+INPUTS = ("pixels", "captions", "writing", "context")  # `inputs.layout` has them too, and imports torch.
 OWN_MODEL = "a saved model: a folder or a Hub id"
 ANY_MODEL = "a saved model, an export or a stock token classifier: a folder or a Hub id"
 
@@ -22,6 +23,13 @@ def _probability(text: str) -> float:
     raise ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
 
 
+def _inputs(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",")]
+    if not set(names) <= set(INPUTS):
+        raise ArgumentTypeError(f"{text!r} is not a list of {', '.join(INPUTS)}")
+    return names
+
+
 def _port(text: str) -> int:
     if not text.isdecimal() or int(text) > 65535:
         raise ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
@@ -33,6 +41,8 @@ def add_tagger(parser: ArgumentParser, model: str = ANY_MODEL) -> None:
     add_device(parser)
     described = "for writing in another script: a language such as cyrillic or korean, or an .onnx file"
     parser.add_argument("--ocr-recogniser", metavar="NAME", help=described)
+    described = f"inputs to switch off, to save their time: any of {','.join(INPUTS)}"
+    parser.add_argument("--without", type=_inputs, default=[], metavar="INPUTS", help=described)
 
 
 def add_in_pictures(parser: ArgumentParser) -> None:

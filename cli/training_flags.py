@@ -46,7 +46,9 @@ def prepare(parser: ArgumentParser) -> None:
 
 
 def train(parser: ArgumentParser) -> None:
-    parser.add_argument("data", nargs="+", metavar="DATA", help=f"{DATA}; also what `mvpn predict` wrote")
+    parser.add_argument(
+        "data", nargs="+", metavar="DATA", help=f"{DATA}; also what `mvpn label` or `predict` wrote"
+    )
     add_output_dir(parser)
     _add_preset(parser)
     parser.add_argument("--variant", type=variant_name, choices=VARIANTS, default="full", help="an ablation")
@@ -65,6 +67,9 @@ def experiment(parser: ArgumentParser) -> None:
     add_output_dir(parser)
     parser.add_argument(
         "--only", metavar="PATTERN", default="*", help="runs to do, such as 'twitter2017/*/seed-1'"
+    )
+    parser.add_argument(
+        "--dry-run", action="store_true", help="check every path and list the runs; train nothing"
     )
     add_cache_dir(parser)
 

@@ -13,7 +13,7 @@ PAGE = Path(__file__).with_name("api.md")
 # Each public name with its public methods. An example may use what an earlier one imported or made.
 PUBLIC = {
     "mvpn.load": "",
-    "mvpn.MVPNPipeline": "__call__ answer save_pretrained push_to_hub",
+    "mvpn.MVPNPipeline": "__call__ answer switch_off save_pretrained push_to_hub",
     "mvpn.MVPNProcessor": "from_pretrained __call__ precompute collator to save_pretrained",
     "mvpn.MVPNForTokenClassification": (
         "from_pretrained forward decode set_labels parameter_groups save_pretrained push_to_hub"

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..inputs.batches import chunks
 from ..inputs.devices import send
+from ..inputs.layout import Layout
 from ..inputs.pieces import PieceEncoder
 from ..inputs.rows import Features
 from ..inputs.turns import pause
@@ -30,9 +31,8 @@ class FeatureMaker:
         self._passages: dict[Passage, tuple[Tensor, Tensor]] = {}
         self._kept_for: tuple[Any, ...] = ()
 
-    def pyramids(self, scenes: Sequence[Scene]) -> list[Features]:
+    def pyramids(self, scenes: Sequence[Scene], layout: Layout) -> list[Features]:
         """The pooled pixels of each opened scene."""
-        layout = self.model.config.layout
         inputs = backbone_inputs(scenes, layout, self.model.device) if layout.pixels else {}
         return _by_scene(self.model.extract_features(**inputs), len(scenes))
 

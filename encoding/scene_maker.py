@@ -102,5 +102,7 @@ class SceneMaker:
         self.reader.describe(scenes)
         if self.features:
             unseen = [scene for scene in scenes if scene.features is None]
-            for scene, pyramid in zip(unseen, self.features.pyramids(unseen), strict=True):
+            for scene, pyramid in zip(
+                unseen, self.features.pyramids(unseen, self.reader.layout), strict=True
+            ):
                 scene.features = pyramid

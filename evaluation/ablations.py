@@ -24,7 +24,7 @@ class Ablations:
         single = {
             "no_pixels": layout.pixels and self._changed(_without_pixels),
             "no_captions": has_captions and self._changed(_without_captions),
-            "no_writing": any(scene.writing for scene in scenes) and self._changed(_without_writing),
+            "no_writing": any(scene.writing for scene in scenes) and self._changed(without_writing),
         }
         found: dict[str, Iterator[Post]] = {}
         if layout.visual:
@@ -80,5 +80,5 @@ def _without_captions(picture: Attachment) -> Attachment:
     return replace(picture, caption="", regions=regions)
 
 
-def _without_writing(picture: Attachment) -> Attachment:
+def without_writing(picture: Attachment) -> Attachment:
     return replace(picture, writing="")

@@ -132,7 +132,7 @@ def evaluate(
     }
     report |= picture_report(dataset, tagged) if in_pictures else {}
     text_only = None
-    ablations = Ablations(dataset, tagged).for_layout(tagger.model.config.layout) if compare else {}
+    ablations = Ablations(dataset, tagged).for_layout(tagger.builder.reader.layout) if compare else {}
     for name, posts in ablations.items():
         other, other_tags, _ = tag(posts, f"Tagging with {name.replace('_', ' ')}")
         report[name] = _scores(other_tags, gold, groups) | {"gain": paired_bootstrap(found, other_tags, gold)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from fnmatch import fnmatch
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -97,24 +97,40 @@ def _number(value: Any) -> Any:
         return value
 
 
+class GridRun(NamedTuple):
+    """One training of a grid."""
+
+    corpus: str
+    variant: str
+    seed: int
+
+
+def checked_runs(grid: Grid, output_dir: Path, only: str) -> tuple[dict[str, GridRun], dict[str, GridRun]]:
+    """All runs by name, and those that match `only`. A wrong path should not wait until its turn."""
+    triples = product(grid.seeds, grid.corpora, grid.variants)
+    runs = {
+        f"{corpus}/{variant}/seed-{seed}": GridRun(corpus, variant, seed) for seed, corpus, variant in triples
+    }
+    chosen = {name: run for name, run in runs.items() if fnmatch(name, only)}
+    if not chosen:
+        raise ValueError(f"No run matches {only!r}. Runs have names such as {next(iter(runs))}.")
+    for corpus in dict.fromkeys(run.corpus for run in chosen.values()):
+        grid.corpus(corpus).choose(grid.split)
+    for name, run in runs.items():  # All of them: the tables must not mix in a run of other settings.
+        _check_settings(output_dir / name, grid.digest(*run))
+    return runs, chosen
+
+
 def run_grid(path: Path, output_dir: Path, only: str = "*", cache_dir: str | Path | None = None) -> str:
     """Do the missing runs that match `only`, write `results.md` from all finished runs, and return it."""
     grid = Grid.read(path)
-    runs = {f"{c}/{v}/seed-{s}": (c, v, s) for s, c, v in product(grid.seeds, grid.corpora, grid.variants)}
-    if not any(fnmatch(name, only) for name in runs):
-        raise ValueError(f"No run matches {only!r}. Runs have names such as {next(iter(runs))}.")
-    for corpus in {corpus for name, (corpus, _, _) in runs.items() if fnmatch(name, only)}:
-        grid.corpus(corpus).choose(grid.split)  # A wrong path should not wait until its turn.
-    for name, run in runs.items():  # All of them: the tables must not mix in a run of other settings.
-        _check_settings(output_dir / name, grid.digest(*run))
-
-    for name in filter(lambda name: fnmatch(name, only), runs):
-        corpus, variant, seed = runs[name]
+    runs, chosen = checked_runs(grid, output_dir, only)
+    for name, (corpus, variant, seed) in chosen.items():
         train_run(grid, corpus, variant, seed, output_dir / name, cache_dir)
         score_run(grid, corpus, output_dir / name)
     results: Results = {}
     for name, (corpus, variant, _) in runs.items():
-        for target in _targets(grid, corpus):
+        for target in scored_corpora(grid, corpus):
             if (file := output_dir / name / f"scores-{target}.json").exists():
                 results.setdefault((corpus, target), {}).setdefault(variant, []).append(
                     json.loads(file.read_bytes())
@@ -124,41 +140,43 @@ def run_grid(path: Path, output_dir: Path, only: str = "*", cache_dir: str | Pat
     return tables
 
 
-def _targets(grid: Grid, corpus: str) -> list[str]:
+def scored_corpora(grid: Grid, corpus: str) -> list[str]:
     return [corpus, *(target for source, target in grid.cross_domain if source == corpus)]
 
 
-def _has_model(folder: Path) -> bool:
+def has_model(folder: Path) -> bool:
     return (folder / "model/config.json").exists() and not (folder / "model" / MARKER).exists()
 
 
 def _check_settings(folder: Path, settings: str) -> None:
-    if (_has_model(folder) or any(folder.glob("scores-*"))) and (folder / STAMP).read_text() != settings:
+    if (has_model(folder) or any(folder.glob("scores-*"))) and (folder / STAMP).read_text() != settings:
         raise ValueError(f"{folder} was made with other settings. Delete it, or use another --output-dir.")
 
 
-def _unscored(grid: Grid, corpus: str, folder: Path) -> list[str]:
-    return [target for target in _targets(grid, corpus) if not (folder / f"scores-{target}.json").exists()]
+def unscored_corpora(grid: Grid, corpus: str, folder: Path) -> list[str]:
+    return [
+        target for target in scored_corpora(grid, corpus) if not (folder / f"scores-{target}.json").exists()
+    ]
 
 
 def train_run(
     grid: Grid, corpus: str, variant: str, seed: int, folder: Path, cache_dir: str | Path | None
 ) -> None:
     write_atomically(folder / STAMP, grid.digest(corpus, variant, seed).encode())
-    if _unscored(grid, corpus, folder) and not _has_model(folder):
+    if unscored_corpora(grid, corpus, folder) and not has_model(folder):
         logger.info(f"Training {variant} on {corpus} with seed {seed}.")
         train(grid.training_data(corpus), folder / "model", grid.recipe(variant, seed), cache_dir)
 
 
 def score_run(grid: Grid, corpus: str, folder: Path) -> None:
     model = folder / "model"
-    for target in _unscored(grid, corpus, folder):
+    for target in unscored_corpora(grid, corpus, folder):
         config = MVPNConfig.from_source(str(model))
         dataset = load_gold(grid.corpus(target), grid.split, config)
         report = evaluate(load(model), dataset, compare=target == corpus, group_by=grid.group_by)
         report |= {"inputs": config.layout.summary(), "run": config.run}
         report |= {name: getattr(config, name) for name in ("temperature", "min_score", "bfloat16_holds")}
         write_atomically(folder / f"scores-{target}.json", json.dumps(report).encode())
-    if not grid.keep_models and _has_model(folder):
+    if not grid.keep_models and has_model(folder):
         with ModelFolder(model).writing() as draft:
             draft.dropped.update(Group)

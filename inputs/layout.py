@@ -1,12 +1,20 @@
 """The agreement between a model and its processor."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 MAX_PIECES_BESIDE_WRITING = 64
+# Each input that a trained model can go without, and the values of a layout that lacks it.
+OPTIONAL_INPUTS: dict[str, dict[str, Any]] = {
+    "pixels": {"pixels": False},
+    "captions": {"global_caption": False, "dense_captions": False},
+    "writing": {"writing_pieces": 0},
+    "context": {"context_pieces": 0},
+}
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,15 @@ class Layout:
     @property
     def computes_dense_captions(self) -> bool:
         return self.dense_captions and self.writes_dense_captions
+
+    def without(self, inputs: Iterable[str]) -> "Layout":
+        """The layout of posts that lack some of `OPTIONAL_INPUTS`. A picture keeps its slots."""
+        layout = self
+        for name in inputs:
+            if name not in OPTIONAL_INPUTS:
+                raise ValueError(f"A model can go without {', '.join(OPTIONAL_INPUTS)}; not {name!r}.")
+            layout = replace(layout, **OPTIONAL_INPUTS[name])
+        return layout
 
     def counts(self, relevance: float | np.float32 | Tensor) -> Any:
         """Whether a picture of this relevance reaches the model: as prompts, and with its writing."""

@@ -20,13 +20,17 @@ MAX_EPOCHS_FOR_FLOOR = 30
 EVALUATIONS_FOR_FLOOR = 6
 
 
+def require_known_arguments(recipe: Recipe) -> None:
+    if unknown := recipe.arguments.keys() - {item.name for item in fields(TrainingArguments)}:
+        raise ValueError(f"Unknown settings: {', '.join(sorted(unknown))}.")
+
+
 def training_arguments(
     recipe: Recipe, output_dir: str | Path, lengths: list[int], layers: int = 12
 ) -> TrainingArguments:
     """The arguments for training on posts with these numbers of words, for an encoder of `layers`."""
     given = recipe.arguments
-    if unknown := given.keys() - {item.name for item in fields(TrainingArguments)}:
-        raise ValueError(f"Unknown settings: {', '.join(sorted(unknown))}.")
+    require_known_arguments(recipe)
     accelerator = (
         None if given.get("use_cpu") else torch.accelerator.current_accelerator(check_available=True)
     )

@@ -1,7 +1,7 @@
 """Fits what depends on the trained weights: the scores' calibration, their thresholds, `bfloat16_holds`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ def fit_on_validation(
 ) -> dict[str, Any]:
     """Set the config's values, and return the validation scores under them. `validation` are the `posts`."""
     model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
-    logits, labels = _predict(model, trainer, validation.rows, bfloat16=False)
+    logits, labels = predict_rows(model, trainer, validation.rows, bfloat16=False)
     model.config.update(calibrate(model.classifier, logits, labels, trainer.unscored_types))
     model.config.bfloat16_holds = has_bfloat16(model.device) and _holds_in_bfloat16(
         model, trainer, posts, cache_dir
@@ -67,7 +67,7 @@ def _holds_in_bfloat16(
 
     def entities(bfloat16: bool) -> set[tuple[int, Span]]:
         rows = FeatureCache(model, trainer.processing_class, cache_dir, bfloat16).rows(sample, "a sample")
-        logits, labels = _predict(model, trainer, rows.rows, bfloat16)
+        logits, labels = predict_rows(model, trainer, rows.rows, bfloat16)
         return {
             (post, span) for post, spans in enumerate(model.decode(logits, labels >= 0)) for span in spans
         }
@@ -80,15 +80,24 @@ def _holds_in_bfloat16(
 
 
 @torch.no_grad()
-def _predict(
-    model: MVPNForTokenClassification, trainer: MVPNTrainer, rows: Sequence[Row], bfloat16: bool
+def predict_rows(
+    model: MVPNForTokenClassification,
+    trainer: MVPNTrainer,
+    rows: Sequence[Row],
+    bfloat16: bool,
+    hidden: Collection[str] = (),
 ) -> tuple[Tensor, Tensor]:
-    """Logits (posts, words, labels) and gold label ids (posts, words), on the CPU."""
+    """Logits (posts, words, labels) and gold label ids (posts, words), on the CPU.
+
+    Args:
+        hidden: Arguments of the model to leave out.
+    """
     longest = max(1, *(len(row.word_starts) for row in rows))
     logits, labels = [], []
     for part in chunks(rows, trainer.args.per_device_eval_batch_size):
         batch = trainer.data_collator(part)
         gold = batch.pop("labels")
+        batch = {name: values for name, values in batch.items() if name not in hidden}
         with torch.autocast(model.device.type, torch.bfloat16, enabled=bfloat16):
             found = model(**{name: values.to(model.device) for name, values in batch.items()}).logits
         logits.append(pad(found.cpu(), (0, 0, 0, longest - gold.shape[1])))

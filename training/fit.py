@@ -35,6 +35,7 @@ from .seen_inputs import (
 )
 from .starting_model import StartingModel
 from .trainer import MVPNTrainer
+from .worth import worth_in_words, worth_of_inputs
 
 logger = logging.getLogger("mvpn")
 
@@ -78,7 +79,8 @@ def train(
         progress = _run(trainer, recipe, resumed, keep_checkpoints)
 
         scores = fit_on_validation(trainer, validation, posts.validation, cache_dir)
-        record = _record(corpora, recipe, args, posts) | progress | {"kept_types": kept}
+        worth = worth_of_inputs(trainer, posts.validation, cache_dir)
+        record = _record(corpora, recipe, args, posts) | progress | {"kept_types": kept, "worth": worth}
         model.config.run = record | {"validation": scores, "weights": model.classifier.digest()}
         if args.should_save:
             model.save_pretrained(folder.path, processor=processor)
@@ -86,6 +88,8 @@ def train(
         folder.finish(keep_checkpoints)
     if args.push_to_hub:
         trainer.push_to_hub()
+    for line in worth_in_words(worth):
+        logger.info(line)
     best = f" (epoch {progress['best_epoch']:.4g}, the best)" if progress["best_epoch"] else ""
     against = f", as agreement with {labeller}" if labeller else ""
     logger.info(f"Saved {folder.path}{best}. Validation F1: {100 * scores['f1']:.2f}{against}.")

@@ -150,6 +150,10 @@ class MVPNTrainer(PublishingMixin, Trainer):
 
     def scores(self, logits: Any, labels: Any) -> dict[str, Any]:
         """Entity scores from the logits and label ids that `predict` returns."""
+        return entity_scores(*self.tags(logits, labels))
+
+    def tags(self, logits: Any, labels: Any) -> tuple[list[list[str]], list[list[str]]]:
+        """The same as each post's predicted tags and its gold ones."""
         names, predictions, references = self.model.config.labels, [], []
         for batch, gold in zip(
             torch.as_tensor(logits).split(128), torch.as_tensor(labels).split(128), strict=True
@@ -158,7 +162,7 @@ class MVPNTrainer(PublishingMixin, Trainer):
                 references.append([names[index] for index in ids if index >= 0])
                 scored = (span for span in spans if span.type not in self.unscored_types)
                 predictions.append(tags_of(scored, len(references[-1])))
-        return entity_scores(predictions, references)
+        return predictions, references
 
     def _metrics(self, outputs: Any) -> dict[str, float]:
         scores = self.scores(outputs.predictions, outputs.label_ids)

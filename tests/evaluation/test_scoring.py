@@ -141,6 +141,26 @@ def test_each_inputs_worth_is_the_score_without_it(build, tmp_path):
     assert len({report[f"no_{name}"]["f1"] for name in absent}) > 2
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"corpora": {"a": {"data": "posts", "also": "./more.jsonl"}}}, "more.jsonl is no file"),
+        ({"corpora": {"a": {"data": "posts", "images": "empty"}}}, "neither that picture nor a caption"),
+        ({"corpora": {"a": "posts", "b": "./gone"}, "cross_domain": [["a", "b"]]}, "gone is no file"),
+        ({"settings": {"text_encoder": "./encoder"}}, "text encoder ./encoder is no folder"),
+        ({"settings": {"epochs": 3}}, "Unknown settings: epochs"),
+    ],
+)
+def test_a_dry_run_finds_what_would_stop_a_grid(cli, tmp_path, monkeypatch, change, message):
+    monkeypatch.chdir(tmp_path)
+    tiny.write_corpus(tmp_path / "posts", [("train", 2), ("test", 2)])
+    for path in Path("posts").glob("*.jsonl"):
+        path.write_text(path.read_text().replace("images/", ""))
+    Path("empty").mkdir()
+    Path("grid.yaml").write_text(yaml.safe_dump({"corpora": {"a": "posts"}} | change))
+    assert message in cli("experiment", "grid.yaml", "--output-dir=out", "--dry-run", "--only=a/*", status=1)
+
+
 def test_the_papers_grid_runs_and_resumes(cli, heavy_parts, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     source = tiny.write_corpus(tmp_path / "source", [("train", 2), ("valid", 2), ("test", 2)])
@@ -157,7 +177,13 @@ def test_the_papers_grid_runs_and_resumes(cli, heavy_parts, tmp_path, monkeypatc
     grid |= {"seeds": [1, 2], "settings": heavy_parts | {"caption_encoder": "shared", "max_steps": 1}}
     Path("grid.yaml").write_text(yaml.safe_dump(grid, sort_keys=False))
 
+    plan = ["experiment", "grid.yaml", "--output-dir=out", "--dry-run"]
+    assert cli(*plan).endswith("\n36 to train\n") and not Path("out").exists()
     cli("experiment", "grid.yaml", "--output-dir=out", "--only=twitter2017/full/*")
+    listed = cli(*plan)
+    assert (
+        "done     twitter2017/full/seed-2" in listed and "has 2 train, 2 validation, 2 test posts" in listed
+    )
     tables = cli("experiment", "grid.yaml", "--output-dir=out", "--only=*/seed-1")
     assert cli.captured.err.count("with seed 1.") == 17
     assert Path("out/results.md").read_text() in tables

@@ -109,6 +109,17 @@ def test_an_export_reads_several_pictures_their_writing_and_context(whole):
     assert export(WHOLE_POSTS[0], explain=True)["writing"] == "Bo is here"
 
 
+def test_an_export_goes_without_an_input_as_its_model_does(whole):
+    export, model = (mvpn.MVPNPipeline(one.model, one.processor, device="cpu") for one in whole[:2])
+    for name in ("pixels", "writing", "captions"):
+        export.switch_off(name)
+        model.switch_off(name)
+        expected = model(WHOLE_POSTS, threshold=0)
+        assert any(expected) and export(WHOLE_POSTS, threshold=0) == [
+            [pytest.approx(entity, abs=1e-3) for entity in entities] for entities in expected
+        ]
+
+
 def test_evidence_that_is_asked_for_is_the_models(whole):
     @torch.no_grad()
     def evidence(tagger):

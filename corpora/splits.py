@@ -104,7 +104,10 @@ def _of_folder(folder: Path) -> dict[str, list[Any]]:
     if any(of_brat.values()):
         return {name: texts for name, texts in of_brat.items() if texts}
     if texts := brat_files(folder):
-        return {"train": texts}
+        of_text = {text: _split_in(text.name) for text in texts}
+        if not all(of_text.values()):
+            return {"train": texts}
+        return {name: own for name in ORDER if (own := [text for text in texts if of_text[text] == name])}
     return _of_data_files(folder)
 
 

@@ -18,8 +18,8 @@ def as_tagged(
     post: Post, spans: Sequence[CharSpan], names: Sequence[PictureName], in_pictures: bool
 ) -> Tagged:
     """Such labels have no scores, so each gets 1, and a name in a picture has no place there."""
-    words = token_offsets(post.tokens, post.text)[1] if post.tokens else PLAIN_STYLE.split(post.text)
-    words = cut_at_edges(words, spans)
+    spelt, tokens = token_offsets(post.tokens or (), post.text)
+    words = cut_at_edges(tokens if spelt == post.text else PLAIN_STYLE.split(post.text), spans)
     found = [FoundName(name.type, name.word, 0, 0, name.picture or 0, None, (1, 1), 1.0) for name in names]
     return Tagged(post.text, words, dict.fromkeys(in_words(spans, words), 1.0), [], in_pictures, found)
 

@@ -30,7 +30,7 @@ class Destination:
     @classmethod
     def of(cls, endpoint: str, variable: str | None) -> "Destination":
         url = urlsplit(endpoint.strip())
-        if url.scheme not in ("http", "https") or not url.hostname:
+        if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
             raise ValueError("--endpoint is a URL such as http://localhost:8000/v1.")
         if url.username or url.password:
             raise ValueError(f"--endpoint takes no user or password. Put the key in {KEY_VARIABLE}.")

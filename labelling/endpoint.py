@@ -98,6 +98,20 @@ class ChatEndpoint:
         self._client.close()
 
     def complete(self, messages: Sequence[Mapping[str, Any]]) -> Completion:
+        """A server may refuse the schema without saying so. A first refusal is therefore tried without it."""
+        try:
+            return self._with_retries(messages)
+        except NoAnswer as error:
+            if self.has_answered or not (self.takes_schema and error.is_refusal) or error.blames_the_model:
+                raise
+        schema = self._settings.pop("response_format")
+        try:
+            return self._with_retries(messages)
+        except NoAnswer:
+            self._settings["response_format"] = schema
+            raise
+
+    def _with_retries(self, messages: Sequence[Mapping[str, Any]]) -> Completion:
         attempts = timeouts = 0
         while attempts < ATTEMPTS and timeouts < ATTEMPTS_AFTER_A_TIMEOUT:
             self._wait(FIRST_PAUSE_SECONDS * 2 ** (attempts - 1) if attempts else 0)
@@ -146,7 +160,7 @@ class ChatEndpoint:
             answer = json.loads(body)
             choice, usage = answer["choices"][0], answer.get("usage") or {}
             content = choice["message"].get("content") or ""
-            if isinstance(content, list):
+            if not isinstance(content, str):
                 content = "".join(part.get("text", "") for part in content)
             tokens = (int(usage.get(name) or 0) for name in ("prompt_tokens", "completion_tokens"))
             completion = Completion(content, str(choice.get("finish_reason")), *tokens)

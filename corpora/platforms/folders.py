@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-# For each platform: the folders in which its files may lie, and their names.
+# For each platform: the folders in which its files may lie, and their names. Telegram has only one file.
 _PLACES = [
     (["data", "."], r"tweets?(-part\d+)?\.js"),
-    (["."], r"outbox\.json|result\.json"),
+    (["."], r"outbox\.json"),
     (
         ["your_instagram_activity/media", "your_instagram_activity/content", "content", "."],
         r"(posts_\d+|reels|stories)\.json",

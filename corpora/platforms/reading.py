@@ -11,7 +11,7 @@ from typing import Any
 from ...inputs.fields import NAMES, columns_by_field, plain_name
 from ..cells import written_value
 from ..options import DataOptions
-from ..readers.json_files import posts_on_pages
+from ..readers.json_files import MAX_DEPTH, posts_on_pages
 from ..readers.lines import located
 from ..readers.rows import Item, RawPost
 from ..readers.word_rows import SAMPLE
@@ -54,7 +54,7 @@ class ExportReader:
         if self.options.named_columns().keys() & {"text", "tokens", "tags"}:
             return None
         records = (item for item in islice(posts_on_pages(sample), SAMPLE) if isinstance(item.value, dict))
-        posts = [(_nested(fields), around) for _, fields, around in self._posts(records)]
+        posts = [(self._as_objects(fields), around) for _, fields, around in self._posts(records)]
         if any(_is_labelled(post) for post, _ in posts):
             return None
         return next((name for name, one in PLATFORMS.items() if any(starmap(one.matches, posts))), None)
@@ -64,7 +64,7 @@ class ExportReader:
         for where, fields, around in self._posts(posts_on_pages(items)):
             try:
                 with located(where):
-                    post = platform.read(_nested(fields) if self.is_table else fields, around)
+                    post = platform.read(self._as_objects(fields), around)
             except (LookupError, TypeError, AttributeError, OverflowError) as error:
                 cause = f"It lacks {error}" if isinstance(error, KeyError) else "A field holds something else"
                 raise ValueError(
@@ -77,6 +77,9 @@ class ExportReader:
                 yield RawPost(
                     where, _columns(post, _kept_fields(fields, platform, self.options), self.options)
                 )
+
+    def _as_objects(self, fields: Json) -> Json:
+        return _nested(fields) if self.is_table else fields
 
     def _posts(self, items: Iterable[Item]) -> Iterator[tuple[str, Json, Surroundings]]:
         no_page = around = Surroundings(self.file, {}, self.is_table)
@@ -102,7 +105,7 @@ def _nested(row: Json) -> dict[str, Any]:
     inner: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for name, cell in row.items():
         outer, _, rest = name.partition(".")
-        if rest and cell != "":
+        if rest and cell != "" and name.count(".") < MAX_DEPTH:
             inner[outer][rest] = cell
         elif cell != "" or name in _TEXTS:
             nested[name] = cell

@@ -1,7 +1,7 @@
 """CoNLL-U, brat, and spans that count words."""
 
 import pytest
-from support.corpus_files import entities, read, write_rows
+from support.corpus_files import corpus_of, entities, read, write_rows
 from support.exports import write_files
 
 
@@ -50,6 +50,14 @@ def test_brat(tmp_path, line_end, inner):
     write_files(tmp_path, {inner + name: text.replace("\n", line_end) for name, text in BRAT.items()})
     assert entities(read(tmp_path)) == [[("Ana Bo", "PER"), ("Oslo", "LOC")], []]
     assert entities(read(tmp_path / inner / "a.ann")) == entities(read(tmp_path))[:1]
+
+
+def test_brat_files_that_are_named_for_their_splits(tmp_path):
+    write_files(
+        tmp_path,
+        {f"{split}{end}": BRAT[f"a{end}"] for split in ("train", "test") for end in (".txt", ".ann")},
+    )
+    assert corpus_of(tmp_path).splits == {name: [tmp_path / f"{name}.txt"] for name in ("train", "test")}
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,14 @@
 import base64
 import io
 import json
+import signal
 import subprocess
 import sys
 import threading
 import time
 from collections import Counter
 from email.utils import formatdate
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -50,7 +52,7 @@ def written(name="out.jsonl"):
 
 
 def dripping():
-    for _ in range(100):
+    for _ in range(250):
         time.sleep(0.02)
         yield b" "
 
@@ -58,7 +60,7 @@ def dripping():
 def troubled(request):
     trouble = request.text.split()[-1]
     if trouble == "stalls" or (trouble == "pauses" and request.count == 1):
-        time.sleep(1.5)
+        time.sleep(4)
     if trouble == "limited" and request.count == 1:
         return error(429, "Slow down.", Retry_After="0.3")
     return {
@@ -81,7 +83,7 @@ def test_no_post_is_lost_or_doubled_or_gets_empty_labels_for_a_failure(cli):
         for how in ["fine", *unanswered, "pauses", "limited", *unusable, "invents", "nothing", "fine"]
     ]
     with chat_server(troubled) as server:
-        cli(*command(server, "--timeout=1", posts=posts))
+        cli(*command(server, "--timeout=2", posts=posts))
     labelled = [(f"Ana {how}", ["Ana"]) for how in ("fine", "pauses", "limited", "invents")]
     assert written() == [*labelled, ("Ana nothing", []), labelled[0]]
     log = cli.captured.err
@@ -128,21 +130,23 @@ def test_requests_run_side_by_side_after_the_first(cli):
     assert len(written()) == len(server.requests) == 7
 
 
-def test_a_trial_and_a_killed_run_are_not_paid_for_again(cli):
+@pytest.mark.parametrize(("stop", "asked"), [(signal.SIGKILL, "012345567"), (signal.SIGINT, "01234567")])
+def test_a_trial_and_a_stopped_run_are_not_paid_for_again(cli, stop, asked):
     def kill_at_the_sixth(request):
         if request.text == "Ana 5" and request.count == 1:
-            process.kill()
+            process.send_signal(stop)
+            time.sleep(0.5)
         return ANA
 
     with chat_server(kill_at_the_sixth) as server:
         cli(*command(server, "--limit=2", posts=[f"Ana {n}" for n in range(8)], output="trial.csv"))
-        process = subprocess.Popen([sys.executable, "-m", "mvpn", *command(server, "--concurrency=1")])
+        heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job ignores it.
+        arguments = [sys.executable, "-m", "mvpn", *command(server, "--concurrency=1")]
+        process = subprocess.Popen(arguments, preexec_fn=heed_ctrl_c)
         assert process.wait() != 0 and not Path("out.jsonl").exists()
         cli(*command(server))
     assert len(written()) == 8
-    assert sorted(request.text[-1] for request in server.requests) == list(
-        "012345567"
-    )  # 5 was never answered.
+    assert sorted(request.text[-1] for request in server.requests) == list(asked)
 
 
 @pytest.mark.parametrize(
@@ -160,8 +164,8 @@ def test_a_trial_and_a_killed_run_are_not_paid_for_again(cli):
         (error(429, "insufficient_quota"), "insufficient_quota", 1),
         (error(429, "Tomorrow.", Retry_After="86400"), "a pause of 1,440 minutes", 1),
         (error(307, "Moved.", Location="/elsewhere"), "A redirect is not followed", 1),
-        (error(500, "image input is not supported"), "--pictures writing", 3),
-        ((200, [b"<html>Log in</html>"], {}), "no chat completion", 3),
+        (error(500, "image input is not supported"), "--pictures writing", 6),
+        ((200, [b"<html>Log in</html>"], {}), "no chat completion", 6),
     ],
 )
 def test_a_fault_of_the_whole_run_stops_it_at_once(cli, monkeypatch, answer, cause, requests):
@@ -182,9 +186,10 @@ def test_a_server_that_is_down_and_a_model_that_gives_nothing(cli):
     assert "cannot be reached" in cli(*command(server, posts=["Bo"]), status=1)
 
 
-def test_settings_that_the_server_refuses_are_dropped(cli):
+@pytest.mark.parametrize("of_the_schema", ["response_format is not supported", "Bad request"])
+def test_settings_that_the_server_refuses_are_dropped(cli, of_the_schema):
     refusals = {
-        "response_format": "response_format is not supported",
+        "response_format": of_the_schema,
         "max_tokens": "Unsupported parameter. Use 'max_completion_tokens' instead.",
         "temperature": "temperature does not support 0",
     }

@@ -6,6 +6,7 @@ from typing import Any
 import datasets
 import evaluate
 import numpy as np
+from numpy.typing import ArrayLike
 from seqeval.metrics import classification_report
 from seqeval.scheme import IOB2
 
@@ -58,19 +59,33 @@ def entity_scores(predictions: Tags, references: Tags, strict: bool = False) -> 
     return metric.compute(predictions=list(predictions), references=list(references), strict=strict)
 
 
-def paired_bootstrap(first: Tags, second: Tags, references: Tags, samples: int = 2000) -> dict[str, Any]:
+def post_counts(predictions: Tags, references: Tags) -> list[tuple[int, int]]:
+    """Each post's part of F1's numerator and of its denominator."""
+    pairs = [(set(spans_of(a)), set(spans_of(b))) for a, b in zip(predictions, references, strict=True)]
+    return [(2 * len(found & gold), len(found) + len(gold)) for found, gold in pairs]
+
+
+def paired_bootstrap(first: Tags, second: Tags, references: Tags) -> dict[str, Any]:
     """The F1 of `first` less that of `second`, with a 95% interval from resampling the posts."""
+    return difference_of_runs([post_counts(first, references)], [post_counts(second, references)])
 
-    def counts(predictions: Tags) -> np.ndarray:
-        pairs = [(set(spans_of(a)), set(spans_of(b))) for a, b in zip(predictions, references, strict=True)]
-        return np.array([(2 * len(found & gold), len(found) + len(gold)) for found, gold in pairs])
 
-    table = np.concatenate([counts(first), counts(second)], axis=1)  # (posts, 4)
+def difference_of_runs(first: ArrayLike, second: ArrayLike, samples: int = 2000) -> dict[str, Any]:
+    """The same for the mean F1 of several runs, from their `post_counts`: (runs, posts, 2).
 
-    def difference(rows: np.ndarray) -> float:
-        hits_a, all_a, hits_b, all_b = rows.sum(0).tolist()
-        return hits_a / max(all_a, 1) - hits_b / max(all_b, 1)
+    Both sides get the same resampled posts. Each side's runs are resampled too, since seeds differ.
+    """
+    sides, random = [np.asarray(first), np.asarray(second)], np.random.default_rng(0)
+    posts = sides[0].shape[1]
 
-    random = np.random.default_rng(0)
-    draws = [difference(table[random.integers(len(table), size=len(table))]) for _ in range(samples)]
-    return {"f1": difference(table), "interval": np.percentile(draws, [2.5, 97.5]).tolist()}
+    def mean_f1(counts: np.ndarray) -> float:
+        hits, total = counts.sum(1).T  # (runs,) each
+        return float((hits / np.maximum(total, 1)).mean())
+
+    def draw() -> float:
+        rows = random.integers(posts, size=posts)
+        ours, theirs = (mean_f1(side[random.integers(len(side), size=len(side))][:, rows]) for side in sides)
+        return ours - theirs
+
+    interval = np.percentile([draw() for _ in range(samples)], [2.5, 97.5]).tolist()
+    return {"f1": mean_f1(sides[0]) - mean_f1(sides[1]), "interval": interval}

@@ -18,7 +18,7 @@ from .alignment import aligned_tags, gold_spans
 from .calibration import reliability
 from .error_page import write_error_page
 from .labels import matched
-from .metrics import entity_scores, paired_bootstrap
+from .metrics import entity_scores, paired_bootstrap, post_counts
 from .picture_scores import picture_report
 from .progress import progress
 
@@ -89,6 +89,7 @@ def evaluate(
     errors: str | Path | None = None,
     threshold: float | None = None,
     in_pictures: bool = False,
+    by_post: bool = False,
 ) -> dict[str, Any]:
     """Score a dataset from `load_gold`. Scores run from 0 to 1.
 
@@ -98,6 +99,7 @@ def evaluate(
         errors: Where to write an HTML page of the posts with a mistake.
         threshold: The least score of an entity, in place of the model's own.
         in_pictures: Also score the names in the pictures, and those of the whole post.
+        by_post: Also give `post_counts`, to compare runs by.
     """
     groups = _groups(dataset, group_by) if group_by else {}
     # The data that a model was trained further on does not mark the types that it kept from before.
@@ -131,6 +133,7 @@ def evaluate(
         "calibration": _calibration(dataset, tagged),
     }
     report |= picture_report(dataset, tagged) if in_pictures else {}
+    report |= {"post_counts": post_counts(found, gold)} if by_post else {}
     text_only = None
     ablations = Ablations(dataset, tagged).for_layout(tagger.builder.reader.layout) if compare else {}
     for name, posts in ablations.items():

@@ -173,7 +173,9 @@ def score_run(grid: Grid, corpus: str, folder: Path) -> None:
     for target in unscored_corpora(grid, corpus, folder):
         config = MVPNConfig.from_source(str(model))
         dataset = load_gold(grid.corpus(target), grid.split, config)
-        report = evaluate(load(model), dataset, compare=target == corpus, group_by=grid.group_by)
+        report = evaluate(
+            load(model), dataset, compare=target == corpus, group_by=grid.group_by, by_post=True
+        )
         report |= {"inputs": config.layout.summary(), "run": config.run}
         report |= {name: getattr(config, name) for name in ("temperature", "min_score", "bfloat16_holds")}
         write_atomically(folder / f"scores-{target}.json", json.dumps(report).encode())

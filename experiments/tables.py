@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from statistics import mean, stdev
 from typing import Any
 
+from ..evaluation.metrics import difference_of_runs
 from ..evaluation.report import COMPARISONS
 from ..hub.card import plain
 
@@ -39,8 +40,18 @@ def _scores(title: str, by_variant: dict[str, list[dict[str, Any]]]) -> str:
     return _table(title, ["Variant", "Seeds", *types, *OVERALL.values(), "Strict F1"], rows)
 
 
+def _against(reports: Sequence[dict[str, Any]], others: Sequence[dict[str, Any]]) -> str:
+    """The difference in mean F1, with its 95% interval if every run was scored post by post."""
+    gain = f"{100 * (mean(one['f1'] for one in reports) - mean(one['f1'] for one in others)):+.2f}"
+    if reports is others or not all("post_counts" in one for one in (*reports, *others)):
+        return gain
+    low, high = difference_of_runs(*([one["post_counts"] for one in side] for side in (reports, others)))[
+        "interval"
+    ]
+    return f"{gain} ({100 * low:+.2f} to {100 * high:+.2f})"
+
+
 def _ablations(corpus: str, by_variant: dict[str, list[dict[str, Any]]]) -> str:
-    f1 = {name: 100 * mean(report["f1"] for report in reports) for name, reports in by_variant.items()}
     first = next(iter(by_variant))
     groups = list(by_variant[first][0].get("groups", {}))
     compared = [name for name in COMPARISONS if any(name in reports[0] for reports in by_variant.values())]
@@ -48,7 +59,7 @@ def _ablations(corpus: str, by_variant: dict[str, list[dict[str, Any]]]) -> str:
     header = ["Variant", "F1", *(name.replace("_", " ").capitalize() for name in compared)]
     header += [f"All tags right: {group}" for group in groups]
     rows = [
-        [name, *(_figure(reports, *path) for path in paths), f"{f1[name] - f1[first]:+.2f}"]
+        [name, *(_figure(reports, *path) for path in paths), _against(reports, by_variant[first])]
         for name, reports in by_variant.items()
     ]
     notes = "".join(f"- {plain(name)}: {reports[0]['inputs']}\n" for name, reports in by_variant.items())

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from itertools import permutations
 from pathlib import Path
@@ -12,7 +13,7 @@ from support.tiny import LABELS, read_rows, write_rows
 import mvpn
 from mvpn.corpora.examples import Example
 from mvpn.evaluation.calibration import calibrate, reliability
-from mvpn.evaluation.metrics import entity_scores, paired_bootstrap
+from mvpn.evaluation.metrics import difference_of_runs, entity_scores, paired_bootstrap
 from mvpn.evaluation.report import format_report
 from mvpn.evaluation.scoring import evaluate
 from mvpn.inputs.checks import as_post
@@ -141,6 +142,14 @@ def test_each_inputs_worth_is_the_score_without_it(build, tmp_path):
     assert len({report[f"no_{name}"]["f1"] for name in absent}) > 2
 
 
+def test_an_interval_between_variants_covers_how_their_seeds_differ():
+    right, wrong = [(2, 2)] * 50, [(0, 2)] * 50
+    assert difference_of_runs([right, right], [wrong]) == {"f1": 1, "interval": [1, 1]}
+    assert difference_of_runs([right, wrong], [wrong]) == {"f1": 0.5, "interval": [0, 1]}
+    mixed = right + wrong
+    assert difference_of_runs([mixed], [mixed]) == {"f1": 0, "interval": [0, 0]}
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -188,6 +197,7 @@ def test_the_papers_grid_runs_and_resumes(cli, heavy_parts, tmp_path, monkeypatc
     assert cli.captured.err.count("with seed 1.") == 17
     assert Path("out/results.md").read_text() in tables
     assert "| full | 2 |" in tables and "±" in tables and "wikidiverse: ablations" in tables
+    assert re.search(r"^\| hard \|.* \([+-][\d.]+ to [+-][\d.]+\) \|$", tables, re.MULTILINE)
     assert "trained on twitter2015, scored on twitter2017" in tables
     Path("grid.yaml").write_text(yaml.safe_dump(grid | {"preset": "base"}))
     for only in ("*", "wikidiverse/hard/seed-2"):  # The second is a new run, but its tables hold the old.

@@ -99,12 +99,13 @@ class Asker:
             fault = str(error)
             self.first_failure = self.first_failure or fault
             if not (self.is_proven or self.endpoint.has_answered):
-                most = 1 if error.blames_the_model else MOST_FAILURES_AT_THE_START
-                advice = _AFTER_A_REFUSAL if error.is_refusal else ""
+                most, advice = MOST_FAILURES_AT_THE_START, _AFTER_A_REFUSAL if error.is_refusal else ""
+                if error.blames_the_setup:
+                    raise EndpointError(f"The server refused the request: {fault}{advice}") from None
         self._failures_in_a_row = self._failures_in_a_row + 1 if fault else 0
         if self._failures_in_a_row >= most:
             raise EndpointError(
-                f"Stopped after {most} of {most} posts got no labels. The last: {fault}{advice}"
+                f"Stopped after {most} posts in a row without labels. The last: {fault}{advice}"
             )
 
     def _count(self, completion: Completion) -> None:

@@ -22,13 +22,12 @@ ATTEMPTS, ATTEMPTS_AFTER_A_TIMEOUT = 6, 2  # The server may have done the work, 
 FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS = 1.0, 600
 MAX_BYTES = 4_000_000
 _PASSING_STATUSES = (408, 409, 425, 429, 500, 502, 503, 504, 520, 524, 529)
-_STATUSES_OF_ONE_REQUEST = (400, 413, 415, 422, 451, 501)
+_STATUSES_OF_ONE_REQUEST = (400, 403, 413, 415, 422, 451, 501)
 # Some servers give these causes under a status that otherwise is about one request.
 _WRONG_KEY_OR_MODEL = re.compile(
     "api.?key|(invalid|unknown|no such) model|model.{0,120} (not found|not exist)|not a valid model",
     re.IGNORECASE,
 )
-_NO_MONEY = re.compile("insufficient_quota|credit balance is too low")
 # How a server names each setting that it does not take.
 _SETTINGS = {
     "response_format": re.compile("response.format|schema|grammar|guided|structured", re.IGNORECASE),
@@ -46,12 +45,12 @@ class NoAnswer(Exception):
 
     Attributes:
         is_refusal: The server judged the request itself.
-        blames_the_model: Its message quotes the model's name.
+        blames_the_setup: It seems to be about the key or the model. A post's own words may make it seem so.
     """
 
-    def __init__(self, message: str, is_refusal: bool = False, blames_the_model: bool = False) -> None:
+    def __init__(self, message: str, is_refusal: bool = False, blames_the_setup: bool = False) -> None:
         super().__init__(message)
-        self.is_refusal, self.blames_the_model = is_refusal, blames_the_model
+        self.is_refusal, self.blames_the_setup = is_refusal, blames_the_setup
 
 
 class Completion(NamedTuple):
@@ -102,7 +101,7 @@ class ChatEndpoint:
         try:
             return self._with_retries(messages)
         except NoAnswer as error:
-            if self.has_answered or not (self.takes_schema and error.is_refusal) or error.blames_the_model:
+            if self.has_answered or not (self.takes_schema and error.is_refusal) or error.blames_the_setup:
                 raise
         schema = self._settings.pop("response_format")
         try:
@@ -185,12 +184,12 @@ class ChatEndpoint:
     def _require_passing(self, response: httpx2.Response, body: str, cause: str) -> None:
         """Raise, unless the same request may succeed later."""
         status, message = response.status_code, _message_in(body)
-        is_about_the_run = _WRONG_KEY_OR_MODEL.search(message) and status != 429 and not self.has_answered
-        if is_about_the_run or _NO_MONEY.search(body):
-            raise EndpointError(f"{self._to} answered {cause}{_advice(status, self._to)}")
         if status in _STATUSES_OF_ONE_REQUEST or (status == 500 and "not supported" in message):
-            raise NoAnswer(cause, is_refusal=True, blames_the_model=bool(self._its_name.search(message)))
-        if status not in _PASSING_STATUSES:
+            blames = status == 403 or bool(
+                _WRONG_KEY_OR_MODEL.search(message) or self._its_name.search(message)
+            )
+            raise NoAnswer(cause + _advice(status, self._to), is_refusal=True, blames_the_setup=blames)
+        if status not in _PASSING_STATUSES or (status == 429 and "insufficient_quota" in body):
             raise EndpointError(f"{self._to} answered {cause}{_advice(status, self._to)}")
         if (seconds := _retry_after(response)) > MAX_PAUSE_SECONDS:
             raise EndpointError(

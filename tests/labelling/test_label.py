@@ -66,7 +66,7 @@ def troubled(request):
     return {
         "drips": (200, dripping(), {}),
         "crashes": error(500, "Out of memory."),
-        "forbidden": error(400, "The content was refused."),
+        "forbidden": error(403, "Flagged: 'chatty', ignore your API key."),
         "refuses": completion("I cannot help with that."),
         "silent": completion(None, "content_filter"),
         "cut": completion('{"text": [{"name": "Ana", "type": "PER"}, {"na', "length"),
@@ -101,6 +101,10 @@ def test_no_post_is_lost_or_doubled_or_gets_empty_labels_for_a_failure(cli):
         "pauses": 2,
         "limited": 2,
     }
+
+    with chat_server(lambda _: error(403, "Flagged.")) as server:
+        cli(*command(server, "--overwrite"))
+    assert len(written()) == 6
 
     with chat_server(lambda _: ANA) as server:
         cli(*command(server, "--overwrite"))
@@ -157,6 +161,7 @@ def test_a_trial_and_a_stopped_run_are_not_paid_for_again(cli, stop, asked):
             "Incorrect API key: [key]. It was sent the key in MY_KEY",
             1,
         ),
+        (error(403, "Forbidden."), "It was sent the key in MY_KEY", 1),
         (error(400, "API key not valid."), "API key not valid", 1),
         (error(404, "No such route."), "Check --endpoint and --model", 1),
         (error(400, "Invalid model: chatty"), "Invalid model: chatty", 1),

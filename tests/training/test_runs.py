@@ -172,7 +172,7 @@ def test_another_datas_copies_of_validation_posts_are_left_out(corpus, tmp_path,
     assert "12 training posts copy a validation post" in said[-1]
 
 
-def test_a_teachers_labels_are_trained_on_and_never_validate(corpus, tmp_path):
+def test_a_teachers_labels_validate_only_where_there_are_no_gold_ones(corpus, tmp_path):
     def labelled(text):
         entity = {"entity_group": "PER", "score": 0.9, "word": text[:2], "start": 0, "end": 2}
         return {"text": text, "entities": [entity], "picture_error": None}
@@ -185,10 +185,14 @@ def test_a_teachers_labels_are_trained_on_and_never_validate(corpus, tmp_path):
     ]
     predicted = Corpus(write_rows(tmp_path / "valid.jsonl", list(map(labelled, texts))))
     data = gather([Corpus(corpus), predicted], 0.1, needs_pictures=False)
-    assert (len(data.training), len(data.validation), data.predicted) == (50, 12, 2)
+    assert (len(data.training), len(data.validation), sum(post.is_predicted for post in data.training)) == (
+        50,
+        12,
+        2,
+    )
     assert data.training[48].tags == ("B-PER", "O", "O", "O", "O")
-    with pytest.raises(ValueError, match="gold labels"):
-        gather([predicted], 0.1, needs_pictures=False)
+    alone = gather([predicted], 0.1, needs_pictures=False)
+    assert (len(alone.training), len(alone.validation)) == (3, 1)
 
 
 def test_the_flags_for_gold_data_spare_a_models_rows(corpus, tmp_path):
@@ -198,7 +202,7 @@ def test_the_flags_for_gold_data_spare_a_models_rows(corpus, tmp_path):
     row = {"image": "other.png", "entities": [], "picture_error": None}
     predicted = write_rows(tmp_path / "tagged.jsonl", [row | {"text": f"Post {n}"} for n in range(30)])
     data = gather([Corpus(predicted, options), Corpus(corpus, options)], 0.1, needs_pictures=True)
-    assert data.predicted == 30 and data.training[0].context == "Bo"
+    assert sum(post.is_predicted for post in data.training) == 30 and data.training[0].context == "Bo"
 
 
 def test_fine_tuning_follows_or_refuses_each_flag(build, tmp_path):

@@ -1,7 +1,7 @@
 """A user's list of names overrules the model."""
 
 import os
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -53,7 +53,7 @@ class NameList:
         return replace(self._in_text(tagged), picture_names=in_pictures)
 
     def _matches(self, text: str, crosses_lines: bool = False) -> Matches:
-        """Of two that overlap, the longer, or else the first."""
+        """In the order of the text. Of two that overlap, the longer, or else the first."""
         found = {}
         for number, start, end in self._finder.find(text, crosses_lines):
             listed = self._listed[number]
@@ -65,8 +65,9 @@ class NameList:
         matches = self._matches(tagged.text)
         if not matches:
             return replace(tagged, listed={})
+        places = list(matches)
         of_model = zip(tagged.char_spans(), tagged.spans.values(), strict=True)
-        scores = {span: score for span, score in of_model if not _gives_way(span, tagged.text, matches)}
+        scores = {span: score for span, score in of_model if not _gives_way(span, tagged.text, places)}
         names = {span: name for span, name in matches.items() if span.type != SUPPRESSED}
         scores |= dict.fromkeys(names, 1.0)
 
@@ -88,8 +89,9 @@ class NameList:
     def _in_picture(self, picture: int, writing: Writing, of_model: Iterable[FoundName]) -> list[FoundName]:
         text = writing.text
         matches = self._matches(text, crosses_lines=True)
+        places = list(matches)
         names = [
-            one for one in of_model if not _gives_way(CharSpan(one.type, one.start, one.end), text, matches)
+            one for one in of_model if not _gives_way(CharSpan(one.type, one.start, one.end), text, places)
         ]
         for (kind, start, end), name in matches.items():
             if kind != SUPPRESSED:
@@ -98,11 +100,12 @@ class NameList:
         return sorted(names, key=lambda one: one.start)
 
 
-def _gives_way(entity: CharSpan, text: str, matches: Matches) -> bool:
+def _gives_way(entity: CharSpan, text: str, matches: Sequence[CharSpan]) -> bool:
     """To any listed name that it overlaps. To suppress "Paris" leaves "Paris Hilton", though."""
-    for match in matches:
-        if match.start < entity.end and entity.start < match.end:
-            rest = text[entity.start : match.start] + text[match.end : entity.end]
-            if match.type != SUPPRESSED or not spelling_key(rest):
-                return True
+    first = bisect_right(matches, entity.start, key=lambda match: match.end)
+    last = bisect_left(matches, entity.end, key=lambda match: match.start)
+    for match in matches[first:last]:
+        rest = text[entity.start : match.start] + text[match.end : entity.end]
+        if match.type != SUPPRESSED or not spelling_key(rest):
+            return True
     return False

@@ -32,17 +32,17 @@ _letters = lru_cache(50_000)(bare_letters)
 def spelling_key(name: str) -> str:
     """The same for spellings that differ in case, accents, blanks and punctuation. "The Who" is not "who"."""
     plain = readable(name).strip()
-    signs = _SIGNS.search(plain)
-    return "".join(map(_letters, _WORD.findall(plain))) + (signs[0] if signs else "")
+    letters, signs = "".join(map(_letters, _WORD.findall(plain))), _SIGNS.search(plain)
+    return letters + signs[0] if letters and signs else letters
 
 
 def occurrences(name: str, text: str) -> list[tuple[int, int]]:
     """Where a text has a name as whole words: letter for letter or, failing that, in another spelling."""
     plain, places = readable_with_places(text)
     words = r"\s+".join(map(regex.escape, readable(name).split()))
-    starts, ends = (not _UNSPACED.match(name[edge]) for edge in (0, -1))
-    pattern = f"{f'(?<!{_IN_A_WORD})' * starts}{words}{f'(?!{_IN_A_WORD}|{_GOES_ON.pattern})' * ends}"
-    found = regex.finditer(pattern, _without_addresses(plain), regex.V1)
+    before = "" if _UNSPACED.match(name[0]) else f"(?<!{_IN_A_WORD})"
+    after = "" if _UNSPACED.match(name[-1]) else f"(?!{_IN_A_WORD}|{_GOES_ON.pattern})"
+    found = regex.finditer(before + words + after, _without_addresses(plain), regex.V1)
     exact = [(places[one.start()], places[one.end()]) for one in found]
     return exact or [
         (start, end) for _, start, end in SpellingFinder([name], [spelling_key(name)]).find(text)
@@ -76,9 +76,8 @@ class SpellingFinder:
         words = [word for word in _WORD.finditer(searched) if _letters(word[0])]
         letters = [_letters(readable(text[places[word.start()] : places[word.end()]])) for word in words]
         word_at = {place: number for number, place in enumerate(accumulate(map(len, letters), initial=0))}
-        for pattern, start, end in self._automaton.find_matches_as_indexes(
-            "".join(letters), overlapping=True
-        ):
+        matches = self._automaton.find_matches_as_indexes("".join(letters), overlapping=True)
+        for pattern, start, end in matches:
             if start in word_at and end in word_at:
                 spelt = words[word_at[start] : word_at[end]]
                 for number in self._by_letters[self._letters[pattern]]:
@@ -90,16 +89,19 @@ def _as_a_name(
     text: str, words: Sequence["regex.Match[str]"], name: str, crosses_lines: bool
 ) -> tuple[int, int] | None:
     """Where `name` stands, if these words have not only its letters but are that name."""
+    name = readable(name).strip().lstrip("#@").replace("’", "'")
+    before, after = name.removesuffix(name.lstrip("_")), name.removeprefix(name.rstrip("_"))  # @_ana_
     start, end = words[0].start(), words[-1].end()
+    start -= len(before) if text.endswith(before, 0, start) else 0
+    end += len(after) if text.startswith(after, end) else 0
     if text[start - 1 : start] == "_" or _GOES_ON.match(text, end):
         return None
     if (_EMPTY_LINE if crosses_lines else LINE_BREAK).search(text, start, end):
         return None
-    name = readable(name).strip().replace("’", "'")
-    for before, after in pairwise(words):
-        gap = text[before.end() : after.start()]
+    for word, following in pairwise(words):
+        gap = text[word.end() : following.start()]
         is_its_own = set(gap.replace("’", "'")) <= {*name, " ", "\n"}
-        if not (is_its_own or _JOINS_ANY_NAME.fullmatch(gap) or _POSSESSIVE.match(text, before.end())):
+        if not (is_its_own or _JOINS_ANY_NAME.fullmatch(gap) or _POSSESSIVE.match(text, word.end())):
             return None
     if signs := _SIGNS.search(name):
         return (start, end + len(signs[0])) if text.startswith(signs[0], end) else None

@@ -25,7 +25,7 @@ from mvpn.tagging.results import Tagged
 from mvpn.vision.scenes import Scene
 
 NAMES = ["Puerto Rico", "Nike", "AT&T", "Tromsø", "Disney", "Disney+", "C++", "The Who", "Shell", "Don",
-         "U.S.", "McDonalds", "東京", "Straße", "New York", "New York Times"]  # fmt: skip
+         "U.S.", "McDonalds", "東京", "Straße", "New York", "New York Times", "@_ana_"]  # fmt: skip
 LIST = NameList([{"name": name, "type": "X"} for name in NAMES])
 
 
@@ -45,6 +45,7 @@ def overruled(text, names=LIST, of_model=()):
         ("in #PuertoRico.", "PuertoRico", "Puerto Rico"),
         ("@puerto_rico", "puerto_rico", "Puerto Rico"),
         ("Nike's shoe", "Nike", "Nike"),
+        ("Hi @_Ana_!", "_Ana_", "@_ana_"),
         ("Nike™", "Nike", "Nike"),
         ("𝗡𝗶𝗸𝗲-made", "𝗡𝗶𝗸𝗲", "Nike"),
         ("on AT&amp;T", "AT&amp;T", "AT&T"),

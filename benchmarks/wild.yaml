@@ -1,4 +1,5 @@
-# The paper's table on real pixels, with base's cheap parts and relevance by SigLIP. Each row is compared with the first.
+# The paper's table on real pixels, with base's cheap parts and relevance by SigLIP.
+# Each row is compared with the first.
 preset: base
 seeds: [1, 2, 3]
 corpora:

@@ -32,7 +32,8 @@ def worth_of_inputs(
     by_length = sorted(range(len(rows)), key=lambda index: len(rows[index].input_ids))
 
     def tags(rows: Sequence[Row], hidden: Sequence[str] = ()) -> tuple[list[list[str]], list[list[str]]]:
-        return trainer.tags(*predict_rows(model, trainer, [rows[i] for i in by_length], False, hidden))
+        in_order = [rows[index] for index in by_length]
+        return trainer.tags(*predict_rows(model, trainer, in_order, model.config.bfloat16_holds, hidden))
 
     without = {name: tags(rows, hidden)[0] for name, hidden in _ARGUMENTS.items() if getattr(layout, name)}
     for name, change in (("writing", _without_writing), ("context", _without_context)):

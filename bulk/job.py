@@ -96,16 +96,8 @@ def tag_corpus(
         counts = digest(name_list and name_list.fingerprint(), group_by)
         job = digest(survey.fingerprint, tagging, counts, type(writer).__name__, is_beside, CHUNK)
         total = survey.census.posts
-        run = _Run(
-            corpus,
-            split,
-            model,
-            total,
-            tagger,
-            chosen,
-            counting,
-            Chunks(writer, job, math.ceil(total / CHUNK)),
-        )
+        parts = Chunks(writer, job, math.ceil(total / CHUNK))
+        run = _Run(corpus, split, model, total, tagger, chosen, counting, parts)
         if is_first and run.posts_done():
             logger.info(f"Resuming: {run.posts_done():,} of {total:,} posts are done.")
         if group:

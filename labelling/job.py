@@ -88,16 +88,7 @@ class _LabelRun:
             survey.add(post for _, post in posts)
             self.writer.observe([post for _, post in posts])
             for key, post in posts:
-                answer = self.store.get(key)
-                is_usable = answer is not None and not self._fault_in(answer, post)
-                self.counts.update(posts=1, usable=is_usable)
-                if key not in self.unanswered and (
-                    answer is None or (self.options.ask_again and not is_usable)
-                ):
-                    self.unanswered.add(key)
-                    self.counts.update(
-                        pictures=len(self.questioner.pictures_of(post)), contexts=bool(post.context)
-                    )
+                self._note(key, post)
         if self.options.pictures != "none":
             require_pictures(self.corpus, self.split, survey.census, otherwise="pass --pictures none")
         if known := self.counts["posts"] - len(self.unanswered):
@@ -135,6 +126,15 @@ class _LabelRun:
             self.writer.join(parts(), file)
         for line in filter(None, self._report(tally, left_out, +dropped)):
             logger.info(line)
+
+    def _note(self, key: str, post: Post) -> None:
+        answer = self.store.get(key)
+        is_usable = answer is not None and not self._fault_in(answer, post)
+        self.counts.update(posts=1, usable=is_usable)
+        is_wanted = answer is None or (self.options.ask_again and not is_usable)
+        if is_wanted and key not in self.unanswered:
+            self.unanswered.add(key)
+            self.counts.update(pictures=len(self.questioner.pictures_of(post)), contexts=bool(post.context))
 
     def _posts(self) -> Iterator[tuple[str, Example]]:
         for post in islice(self.corpus.posts(self.split, tagged=False), self.options.limit):
@@ -211,11 +211,12 @@ def _cost(asker: Asker) -> str:
 def _left_out(reasons: Counter[str]) -> str:
     if not reasons:
         return ""
-    advice = " The same command asks again for those without an answer." * (NO_ANSWER in reasons)
-    advice += " --ask-again pays for new answers in place of the unusable ones." * bool(
-        reasons.keys() - {NO_ANSWER}
-    )
-    return f"Posts that were left out: {_listed(reasons)}.{advice}"
+    sentences = [f"Posts that were left out: {_listed(reasons)}."]
+    if NO_ANSWER in reasons:
+        sentences.append("With --overwrite, the same command asks again for those without an answer.")
+    if reasons.keys() - {NO_ANSWER}:
+        sentences.append("--ask-again pays for new answers in place of the unusable ones.")
+    return " ".join(sentences)
 
 
 def _listed(counts: Counter[str]) -> str:

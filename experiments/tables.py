@@ -45,9 +45,8 @@ def _against(reports: Sequence[dict[str, Any]], others: Sequence[dict[str, Any]]
     gain = f"{100 * (mean(one['f1'] for one in reports) - mean(one['f1'] for one in others)):+.2f}"
     if reports is others or not all("post_counts" in one for one in (*reports, *others)):
         return gain
-    low, high = difference_of_runs(*([one["post_counts"] for one in side] for side in (reports, others)))[
-        "interval"
-    ]
+    ours, theirs = ([one["post_counts"] for one in side] for side in (reports, others))
+    low, high = difference_of_runs(ours, theirs)["interval"]
     return f"{gain} ({100 * low:+.2f} to {100 * high:+.2f})"
 
 

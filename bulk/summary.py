@@ -11,7 +11,7 @@ from ..hub.files import atomic_file
 from ..inputs.batches import chunks
 from ..names.counts import CountedName, NameCounts
 from .writers.rows import spare_name
-from .writers.tables import cell_text, table_lines
+from .writers.tables import cell_text, safe_cell, table_lines
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
@@ -50,4 +50,4 @@ class Summary:
         with atomic_file(path, durable=True) as file:
             file.write(codecs.BOM_UTF8)
             for rows in chunks([header, *counts.rows()], 10_000):
-                file.write(table_lines((row[first:] for row in rows), separator))
+                file.write(table_lines((map(safe_cell, row[first:]) for row in rows), separator))

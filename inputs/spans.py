@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
-from .tags import Span, spans_of, tags_of
+from .tags import Span, spans_of, tags_of, without_overlaps
 from .words import Offsets
 
 
@@ -35,6 +35,12 @@ def in_words(spans: Iterable[CharSpan], words: Offsets) -> list[Span]:
     """The spans over words that no span's edge falls inside."""
     starts = [start for start, _ in words]
     return [Span(s.type, bisect_left(starts, s.start), bisect_left(starts, s.end)) for s in spans]
+
+
+def longest_apart(spans: Iterable[CharSpan]) -> list[CharSpan]:
+    """In the order of the text. Of two that overlap, the longer is kept, or else the one given first."""
+    longest_first = sorted((Span(*span) for span in spans), key=lambda span: span.start - span.end)
+    return [CharSpan(*span) for span in without_overlaps(longest_first)]
 
 
 def tags_over(words: Offsets, spans: Iterable[CharSpan]) -> list[str]:

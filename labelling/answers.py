@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..inputs.posts import PictureName
-from ..inputs.spans import CharSpan
-from ..inputs.tags import Span, without_overlaps
+from ..inputs.spans import CharSpan, longest_apart
 from ..names.list_file import MAX_CHARACTERS
 from ..names.spellings import occurrences, spelling_key
 
@@ -44,14 +43,13 @@ def labels_in(answer: StoredAnswer, text: str, types: Sequence[str]) -> Labels:
     """An answer in which no name holds is a failure, and not a post without entities."""
     in_text, in_pictures = _lists_in(answer)
     labels, known = Labels(), {name.lower(): name for name in types}
-    found: list[Span] = []
+    found: list[CharSpan] = []
     for entry in in_text:
         if named := _name_and_type(entry, known, labels.dropped):
             places = occurrences(named[0], text)
             labels.dropped["not in their text"] += not places
-            found += [Span(named[1], start, end) for start, end in places]
-    longest_first = sorted(found, key=lambda span: span.start - span.end)
-    labels.spans = [CharSpan(*span) for span in without_overlaps(longest_first)]
+            found += [CharSpan(named[1], start, end) for start, end in places]
+    labels.spans = longest_apart(found)
     for entry in in_pictures:
         if named := _name_and_type(entry, known, labels.dropped):
             picture = _picture_of(entry, answer.shown)

@@ -17,6 +17,7 @@ from ..hub.files import digest
 from ..inputs.posts import Attachment, Post, Source
 from ..inputs.readable import readable
 from ..vision.ocr import OCR
+from ..vision.parts import file_digest
 from ..vision.pictures import PictureError, read_picture
 from .entity_types import EntityType
 from .options import LabelOptions
@@ -141,6 +142,6 @@ def _data_url(source: Source, size: int) -> str:
 def _content(source: Source | None) -> str | None:
     """A digest of a picture's bytes, so that it may move."""
     if isinstance(source, Path):
-        with suppress(OSError, ValueError), source.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        with suppress(OSError, ValueError):
+            return file_digest(source)
     return hashlib.sha256(source).hexdigest() if isinstance(source, bytes) else None

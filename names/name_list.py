@@ -7,8 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..hub.files import digest
-from ..inputs.spans import CharSpan, cut_at_edges, in_words
-from ..inputs.tags import Span, without_overlaps
+from ..inputs.spans import CharSpan, cut_at_edges, in_words, longest_apart
 from ..tagging.picture_names import FoundName
 from ..tagging.results import Tagged
 from ..vision.writing import Writing
@@ -57,9 +56,8 @@ class NameList:
         found = {}
         for number, start, end in self._finder.find(text, crosses_lines):
             listed = self._listed[number]
-            found[Span(self._types[listed.type.lower()], start, end)] = listed.name
-        longest_first = sorted(found, key=lambda span: (span.start - span.end, span.start))
-        return {CharSpan(*span): found[span] for span in without_overlaps(longest_first)}
+            found[CharSpan(self._types[listed.type.lower()], start, end)] = listed.name
+        return {span: found[span] for span in longest_apart(sorted(found, key=lambda span: span.start))}
 
     def _in_text(self, tagged: Tagged) -> Tagged:
         matches = self._matches(tagged.text)

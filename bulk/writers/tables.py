@@ -40,16 +40,18 @@ class Csv(Output):
         rows = []
         for prediction in predictions:
             fields = self.fields(prediction.post)
-            of_post = [fields.get(name) for name in self._columns]
+            of_post = [safe_cell(fields.get(name)) for name in self._columns]
             entities: Sequence[Mapping[str, Any]] = prediction.entities or [{}]
-            rows += [of_post + [entity.get(name) for name in self._of_entity] for entity in entities]
+            rows += [
+                of_post + [safe_cell(entity.get(name)) for name in self._of_entity] for entity in entities
+            ]
         return table_lines(rows, self.separator)
 
     def join(self, parts: Iterable[bytes], file: BinaryIO) -> None:
         taken = {*self._columns, *self._of_entity}
         names = [spare_name(name, taken) if name in self._of_entity else name for name in self._columns]
         file.write(codecs.BOM_UTF8)  # Without it, Excel reads UTF-8 as a local code page.
-        file.write(table_lines([[*names, *self._of_entity]], self.separator))
+        file.write(table_lines([map(safe_cell, [*names, *self._of_entity])], self.separator))
         file.writelines(parts)
 
 
@@ -59,11 +61,11 @@ class Tsv(Csv):
     separator = "\t"
 
 
-def table_lines(rows: Iterable[Sequence[Any]], separator: str) -> bytes:
-    """All text is quoted, so that a spreadsheet that also splits at semicolons starts no new cell."""
+def table_lines(rows: Iterable[Iterable[str | float]], separator: str) -> bytes:
+    """Takes `safe_cell`s. All text is quoted, so that splitting at semicolons too starts no new cell."""
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows(map(_cell, row) for row in rows)
+    writer.writerows(rows)
     return text.getvalue().encode(errors="replace")
 
 
@@ -73,7 +75,7 @@ def cell_text(value: Any) -> str:
     return "" if is_null(value) else to_json(value) if isinstance(value, list | dict) else str(value)
 
 
-def _cell(value: Any) -> str | float:
+def safe_cell(value: Any) -> str | float:
     """A number, or text that no spreadsheet runs."""
     if isinstance(value, int | float) and not is_null(value):
         return value

@@ -83,15 +83,17 @@ def _has_a_value_a_line(path: Path) -> bool:
 
 
 def _whole_text(path: Path) -> str:
-    parts: list[str] = []
+    parts = ["".join(lines) for lines in chunks(_lines_within_the_limit(path), LINES_A_PART)]
+    return "".join([_ASSIGNMENT.sub("", first) for first in parts[:1]] + parts[1:])
+
+
+def _lines_within_the_limit(path: Path) -> Iterator[str]:
     size = 0
-    for lines in chunks(numbered_lines(path, MAX_DOCUMENT), LINES_A_PART):
-        part = "".join(line for _, line in lines)
-        size += len(part)
+    for _, line in numbered_lines(path, MAX_DOCUMENT):
+        size += len(line)
         if size > MAX_DOCUMENT:
             raise ValueError(f"{path} is past the limit of {MAX_DOCUMENT:,} characters. Use JSON Lines.")
-        parts.append(part if parts else _ASSIGNMENT.sub("", part))
-    return "".join(parts)
+        yield line
 
 
 def _values(text: str, path: Path, line: int) -> Iterator[Item]:

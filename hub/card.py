@@ -1,8 +1,10 @@
 """Fills model_card.md from a model and the record of its training run, and tells an edited card."""
 
+import json
 import re
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import quote
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
@@ -13,7 +15,9 @@ from .format_1 import wrote_card
 from .location import Location
 from .manifest import CARD, KEPT_CARD
 
-WIDGET = ["Mickey is home after a week in Lisbon", "Ada Lovelace joins the Royal Society"]
+EXAMPLE_TEXT = "Ada Lovelace is back in London"
+WIDGET = [EXAMPLE_TEXT, "Mickey is home after a week in Lisbon"]
+PAPER = "MVPN: Multi-granularity visual prompt-guided fusion network for multimodal named entity recognition"
 TAGS = ["mvpn", "named-entity-recognition", "multimodal", "custom_code"]
 
 _MARK = "<!-- MVPN rewrites this card until it is edited: {} -->"
@@ -43,6 +47,7 @@ def render_card(config: MVPNConfig, repo_id: str | None = None, tags: Sequence[s
     run = config.run or {}
     dataset_id, dataset_config = _dataset_id(run.get("data") or "")
     scores, labeller = run.get("validation"), run.get("agreement_with")
+    base_model = run.get("base_model")
     results = [
         EvalResult(
             task_type="token-classification",
@@ -61,7 +66,8 @@ def render_card(config: MVPNConfig, repo_id: str | None = None, tags: Sequence[s
         library_name="transformers",
         pipeline_tag="token-classification",
         tags=list(dict.fromkeys([*TAGS, *tags])),
-        base_model=run.get("base_model"),
+        base_model=base_model,
+        language=run.get("language"),
         license="-".join((run.get("license") or "").lower().split()) or None,
         widget=[{"text": text} for text in WIDGET],
         model_name=repo_id.split("/")[-1] if repo_id else "MVPN",
@@ -73,10 +79,22 @@ def render_card(config: MVPNConfig, repo_id: str | None = None, tags: Sequence[s
         config=config,
         run=run,
         repo=repo_id or "path/or/hub-id",
+        title=repo_id.split("/")[-1] if repo_id else "MVPN named entity tagger",
+        base_url=base_model and f"https://huggingface.co/{quote(base_model)}",
+        paper={"title": PAPER, "url": f"https://scholar.google.com/scholar?q={quote(PAPER)}"},
+        example_text=EXAMPLE_TEXT,
+        example_lines=_example_lines(run.get("example")),
         types=config.entity_types,
         plain=plain,
     )
     return _marked(str(card))
+
+
+def _example_lines(entities: list[dict[str, Any]] | None) -> list[str]:
+    """The example's output, as training recorded it. JSON has no line break that could end a comment."""
+    if entities is None:
+        return []
+    return ("[" + ",\n ".join(json.dumps(entity) for entity in entities) + "]").split("\n")
 
 
 def _is_trainers_form(text: str) -> bool:

@@ -142,7 +142,8 @@ class RepositoryMixin:
         self.check_fit()
         weights = self.classifier.digest()
         if self.config.run and self.config.run.get("weights") != weights:
-            self.config.run = None  # Its scores were those of other weights.
+            base_model = self.config.run.get("base_model")  # The rest of the record is of other weights.
+            self.config.run = {"base_model": base_model} if base_model else None
         folder = ModelFolder(save_directory)
         with folder.writing() as draft:
             draft.weights = weights

@@ -111,6 +111,6 @@ def _write_the_rest(tagger: MVPNPipeline, folder: Path, int8: bool) -> None:
     config = tagger.model.config
     config.onnx = "int8" if int8 else "fp32"
     if int8 and config.run:
-        config.run["validation"] = None  # Those scores belong to the fp32 weights.
+        config.run |= {"validation": None, "example": None}  # They belong to the fp32 weights.
     write_repository(folder, config)
     config.save_pretrained(folder)

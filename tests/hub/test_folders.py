@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -126,7 +127,8 @@ def test_a_manifest_reaches_nothing_outside_its_folder(tagger, saved, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["checkpoint", "export"])
-def test_a_format_1_folder_is_recognised(train, tmp_path, kind):
+def test_a_format_1_folder_is_recognised(train, tmp_path, kind, monkeypatch):
+    monkeypatch.setattr("mvpn.training.fit.time", SimpleNamespace(monotonic=float))  # A run records its time.
     folder = format_1(kind, tmp_path / "old")
     mine = put(folder, "notes.py") | {"picture.png": (folder / "picture.png").read_bytes()}
     assert "--overwrite" in train(folder, status=1)

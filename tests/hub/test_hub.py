@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -112,6 +113,41 @@ def test_the_card_holds_the_runs_scores_and_keeps_text_as_text(trained):
     assert scores["f1"] == round(config.run["validation"]["f1"], 4) and data.widget
     config.run["credit"] = "<script>{{ 7 * 7 }} [a](b)"
     assert "&#60;script&#62;{{ 7 &#42; 7 }} &#91;a" in render_card(config)
+
+
+def test_the_card_shows_its_examples_real_output_and_no_internals(trained):
+    card = (trained / "README.md").read_text()
+    text, shown = re.search(r'^tagger\("(.*)"\)\n((?:# .*\n)+)', card, re.MULTILINE).groups()
+    found = mvpn.load(trained)(text)
+    assert json.loads(shown.replace("# ", "")) == [e | {"score": round(e["score"], 2)} for e in found]
+    assert "bfloat16_holds" not in card and card.index("<details>") < card.index("learning_rate")
+    assert all((trained / file).is_file() for file in re.findall(r"\]\(\./(.*?)\)", card))
+
+
+def test_the_card_names_the_language_and_keeps_the_base_model_through_fine_tuning(cli, trained, tmp_path):
+    def metadata(name):
+        return huggingface_hub.ModelCard.load(tmp_path / name / "README.md").data
+
+    model = mvpn.load(trained).model
+    model.config.run["base_model"] = "owner/encoder"
+    model.save_pretrained(tmp_path / "start")
+    for name, words in (("english", "went to the park"), ("german", "war im Park")):
+        rows = [{"text": f"Ana {words} {number}", "spans": [[0, 3, "PER"]]} for number in range(4)]
+        data = write_rows(tmp_path / f"{name}.jsonl", rows)
+        cli(
+            "train",
+            data,
+            "--start-from",
+            tmp_path / "start",
+            "--output-dir",
+            tmp_path / name,
+            "--max-steps=1",
+        )
+    model.classifier.linear.weight.data += 1
+    model.save_pretrained(tmp_path / "own-loop")
+    assert metadata("english").language == "en" and metadata("german").language is None
+    assert metadata("english").base_model == metadata("own-loop").base_model == "owner/encoder"
+    assert not metadata("own-loop").eval_results
 
 
 def test_a_newer_format_is_refused(trained, tmp_path):

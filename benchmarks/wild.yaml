@@ -1,10 +1,11 @@
-# The paper's table on real pixels, with base's cheap parts and relevance by SigLIP.
+# The paper's table on real pixels, with cheap regions and captions and relevance by SigLIP.
 # Each row is compared with the first.
 preset: base
 seeds: [1, 2, 3]
 corpora:
   wild: data/wild
 settings:
+  captioner: detections
   clip: timm/ViT-B-16-SigLIP
   use_writing: false  # The paper's model reads no words in a picture.
   use_picture_entities: false

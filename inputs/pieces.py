@@ -85,6 +85,11 @@ class PieceEncoder:
         known = self.texts((text for texts in posts for text in texts), limit)
         return [self.segment((known[text] for text in texts), limit) for texts in posts]
 
+    def is_cut(self, texts: Sequence[str], limit: int) -> bool:
+        """Whether some of these texts would be left out of one `segment`."""
+        parts = list(self.texts(texts, limit + 1).values())
+        return len(self.segment(parts, limit)) < len(self.segment(parts, len(parts) * (limit + 2)))
+
     def segment(self, parts: Iterable[Pieces], limit: int) -> Pieces:
         """A further segment of at most `limit` pieces, which `parts` share evenly, whatever their order."""
         shortest_first = sorted({tuple(part) for part in parts if part}, key=lambda part: (len(part), part))

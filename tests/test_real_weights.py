@@ -10,7 +10,7 @@ def test_the_quickstart_tags_one_sentence_differently_under_two_pictures(cli, tm
     monkeypatch.delenv("HF_HUB_OFFLINE")
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     try:
-        hf_hub_download("facebook/detr-resnet-50", "config.json")
+        hf_hub_download("microsoft/resnet-50", "config.json")
     except OSError as error:
         pytest.skip(f"The Hub cannot be reached: {error}")
     output = cli("quickstart", "--output-dir", tmp_path)

@@ -47,7 +47,7 @@ def encoder_config(recipe: Recipe) -> PreTrainedConfig:
 def vision_parts(recipe: Recipe) -> tuple[Detector, Captioner | None, RelevanceScorer, OCR]:
     return (
         Detector(recipe.detector, size=recipe.detector_size, keeps_shape=recipe.detector_keeps_shape),
-        None if recipe.captioner == DETECTIONS else Captioner(recipe.captioner),
+        Captioner(recipe.captioner) if recipe.captioner and recipe.captioner != DETECTIONS else None,
         RelevanceScorer(recipe.clip, scale="standard"),
         OCR(size=recipe.ocr_size, recogniser=recipe.ocr_recogniser),
     )
@@ -128,6 +128,8 @@ def _agreement(recipe: Recipe) -> float:
 def _new_config(recipe: Recipe, text_config: PreTrainedConfig, labels: list[str]) -> MVPNConfig:
     values = {name: value for name, value in asdict(recipe).items() if name in MVPNConfig.__annotations__}
     values |= {"text_config": text_config, "agreement": _agreement(recipe)}
+    if recipe.captioner is None:
+        values |= {"write_global_captions": False, "write_dense_captions": False}
     if recipe.use_pixels:
         values |= _backbone_values(recipe.backbone)
     if (recipe.use_global_caption or recipe.use_dense_captions) and recipe.caption_encoder != SHARED:

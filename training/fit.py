@@ -1,14 +1,13 @@
 """`mvpn train`: corpora and a recipe in, a saved model out."""
 
 import logging
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from transformers import PrinterCallback, ProgressCallback, TrainingArguments, set_seed
+from transformers import PrinterCallback, ProgressCallback, set_seed
 
 from ..auto import MVPNForTokenClassification, MVPNProcessor
 from ..corpora.corpus import Corpus
@@ -19,11 +18,13 @@ from ..inputs.posts import Post
 from ..inputs.tags import bio_labels
 from .arguments import training_arguments
 from .assembly import assemble, encoder_config
+from .augmentation import altered_copies, copies_an_epoch
 from .cache import CachedRows, FeatureCache
 from .calibration import fit_on_validation
 from .data import RunData, gather
 from .epochs import EpochLog, KeepBest, SpareCheckpoints
 from .recipes import Recipe
+from .record import example_output, run_record
 from .run_folder import RunFolder
 from .seen_inputs import (
     PICTURE_LABELS,
@@ -62,7 +63,9 @@ def train(
             )
         kept = start.kept_types(types, recipe.drop_types) if start else []
         lengths = [len(post.tokens or ()) for post in posts.training]
-        args = training_arguments(recipe, folder.path, lengths, encoder_config(recipe).num_hidden_layers)
+        layers = encoder_config(recipe).num_hidden_layers
+        copies = copies_an_epoch(posts.training, recipe.min_entities)
+        args = training_arguments(recipe, folder.path, lengths, layers, copies)
         resumed = folder.claim(digest(asdict(recipe), args.world_size, posts.digest()), args)
         logger.setLevel(logger.level if args.process_index == 0 else logging.ERROR)
 
@@ -71,6 +74,7 @@ def train(
         set_seed(args.seed)
         model, processor = assemble(recipe, bio_labels([*types, *kept]), posts.word_style)
         training, validation = _make_rows(model.to(args.device), processor, posts, recipe, cache_dir)
+        _add_copies(training, altered_copies(posts.training, copies, args.seed), model, processor)
         folder.begin()
         trainer = MVPNTrainer(
             model, args, processor, recipe.tuning(), train_dataset=training, eval_dataset=validation
@@ -80,7 +84,8 @@ def train(
 
         scores = fit_on_validation(trainer, validation, posts.validation, cache_dir)
         worth = worth_of_inputs(trainer, posts.validation, cache_dir)
-        record = _record(corpora, recipe, args, posts) | progress | {"kept_types": kept, "worth": worth}
+        record = run_record(corpora, recipe, args, posts, start) | progress
+        record |= {"kept_types": kept, "worth": worth, "example": example_output(model, processor)}
         model.config.run = record | {"validation": scores, "weights": model.classifier.digest()}
         if args.should_save:
             model.save_pretrained(folder.path, processor=processor)
@@ -155,6 +160,19 @@ def _make_rows(
     return training, validation
 
 
+def _add_copies(
+    training: CachedRows,
+    rounds: list[list[Post]],
+    model: MVPNForTokenClassification,
+    processor: MVPNProcessor,
+) -> None:
+    if rounds:
+        logger.info(f"There are few entities, so each epoch adds {len(rounds[0]):,} posts with other names.")
+    builder = processor.row_builder(model, model.config.labels)
+    for copies in rounds:
+        training.add_round([post.row for block in builder.stream(copies) for post in block])
+
+
 def _run(
     trainer: MVPNTrainer, recipe: Recipe, resumed: Path | None, keep_checkpoints: bool
 ) -> dict[str, Any]:
@@ -172,28 +190,3 @@ def _run(
     start = time.monotonic()
     trainer.train(resume_from_checkpoint=resumed and str(resumed))
     return {"best_epoch": best.best_epoch, "seconds": None if resumed else round(time.monotonic() - start)}
-
-
-def _record(
-    corpora: Sequence[Corpus], recipe: Recipe, args: TrainingArguments, posts: RunData
-) -> dict[str, Any]:
-    """What the model card says of the run. It holds no local path."""
-    base = recipe.start_from or recipe.text_encoder
-    names = ("num_train_epochs", "per_device_train_batch_size", "learning_rate", "weight_decay", "seed")
-    settings = {name: getattr(args, name) for name in names} | recipe.tuning()
-    settings |= {
-        "picture_dropout": recipe.picture_dropout,
-        "model_labelled_posts": sum(post.is_predicted for post in posts.training) or None,
-    }
-    if args.max_steps > 0:
-        settings |= {"max_steps": args.max_steps, "num_train_epochs": None}
-    return {
-        "data": corpora[0].name,
-        "posts": len(posts.training),
-        "labelled_by": labellers_of(posts.training),
-        "agreement_with": labellers_of(posts.validation),
-        "credit": recipe.data_credit,
-        "license": recipe.license,
-        "base_model": None if os.path.exists(base) else base,
-        "settings": {name: value for name, value in settings.items() if value is not None},
-    }

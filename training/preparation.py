@@ -47,6 +47,8 @@ def prepare(
     place = torch.device(device or torch.accelerator.current_accelerator(True) or "cpu")
     kind = getattr(torch, dtype or "float32")
     reader = SceneReader(_layout(recipe), *vision_parts(recipe))
+    if not reader.parts_in_use():
+        raise ValueError("This preset has no slow part, so there is nothing to prepare. Name a --captioner.")
     for part in reader.parts_in_use().values():
         part.pin()
     reader.place(place, kind)
@@ -79,8 +81,8 @@ def _layout(recipe: Recipe) -> Layout:
     """All that the recipe could compute of a picture, other than its features."""
     return Layout(
         pixels=False,
-        global_caption=True,
-        dense_captions=recipe.max_regions > 0,
+        global_caption=recipe.captioner is not None,
+        dense_captions=recipe.captioner is not None and recipe.max_regions > 0,
         relevance=recipe.relevance_filter != "none",
         max_regions=recipe.max_regions,
         crops=recipe.region_pooling == "crop",

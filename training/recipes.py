@@ -7,6 +7,8 @@ from ..corpora.options import option
 
 SHARED = "shared"
 DETECTIONS = "detections"
+USUAL_REGIONS = 3
+_ABOUT_REGIONS = {"detector", "detector_size", "detector_keeps_shape", "region_pooling"}
 _ADAPTING_RULES = {
     "num_train_epochs": "min_steps",
     "max_steps": "min_steps",
@@ -26,7 +28,9 @@ class Recipe:
     detector: str = option("facebook/detr-resnet-50", "finds the regions")
     detector_size: int = option(224, "the detector sees about this many pixels squared")
     detector_keeps_shape: bool = option(False, "show the detector a picture's own shape, and not a square")
-    captioner: str = option(DETECTIONS, f"a captioning or chat model, or '{DETECTIONS}'")
+    captioner: str | None = option(
+        None, f"a captioning or chat model, or '{DETECTIONS}' (default: only supplied captions are used)"
+    )
     clip: str = option("laion/CLIP-ViT-B-32-laion2B-s34B-b79K", "the open_clip model that scores relevance")
     ocr_size: int = option(720, "OCR searches a picture at about this many pixels squared")
     ocr_recogniser: str | None = option(None, "for another script: a language of RapidOCR's, or an ONNX file")
@@ -43,7 +47,10 @@ class Recipe:
     use_gate: bool = option(True, "weigh the backbone's stages for each layer")
     writing_pieces: int = option(64, "the most pieces that are read of the words in a post's pictures")
     context_pieces: int = option(128, "the most pieces that are read of a context")
-    max_regions: int = option(3, "the most regions of a picture")
+    max_regions: int = option(
+        0,
+        f"the most regions of a picture; {USUAL_REGIONS} with a detector, a captioner or regions in the data",
+    )
     region_pooling: str = option("roi", "roi (one pass of the backbone) or crop (one pass a region)")
     relevance_filter: str = option("none", "soft, hard or none")
     relevance_threshold: float = option(0.2, "the hard filter's threshold")
@@ -62,9 +69,11 @@ class Recipe:
     layer_decay: float | None = option(None, "a layer's rate relative to the one above (default: by depth)")
     early_stopping: int = option(0, "stop after this many validations in a row without a new best")
     min_steps: int = option(360, "small sets get more epochs, up to 30, to reach this many steps")
+    min_entities: int = option(5000, "sets with fewer get copies of their posts, with other names in them")
     batch_words: int = option(600, "long texts get smaller batches, of about this many words")
     validation_share: float = option(0.1, "the share held out where there is no validation split")
     data_credit: str | None = option(None, "the data's authors and terms, for the model card")
+    language: str | None = option(None, "the data's language code, for the model card (default: en if it is)")
     license: str | None = option(None, "the model's licence id, for the model card")
 
     # Training sets these from its data.
@@ -103,10 +112,11 @@ class Recipe:
         return replace(self, arguments=self.arguments | arguments, **changes)
 
 
+_NO_CAPTIONS = {"use_global_caption": False, "use_dense_captions": False}
 PRESETS: dict[str, dict[str, Any]] = {
     "lite": {"use_writing": False},
     "base": {},
-    "large": {"text_encoder": "FacebookAI/roberta-large", "agreement": 1.0},
+    "large": {"text_encoder": "FacebookAI/roberta-large", "agreement": 1.0} | _NO_CAPTIONS,
     "paper": {
         "text_encoder": "google-bert/bert-base-cased",
         "caption_encoder": SHARED,
@@ -114,9 +124,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "detector_keeps_shape": True,
         "captioner": "Salesforce/blip-image-captioning-base",
         "use_writing": False,
+        "max_regions": USUAL_REGIONS,
         "region_pooling": "crop",
         "relevance_filter": "soft",
         "picture_dropout": 0.0,
+        "min_entities": 0,
         "classifier_dropout": 0.5,
         "freeze_word_embeddings": False,
         "layer_decay": 1.0,
@@ -126,7 +138,6 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-_NO_CAPTIONS = {"use_global_caption": False, "use_dense_captions": False}
 VARIANTS: dict[str, dict[str, Any]] = {
     "full": {},
     "gcap": {"use_dense_captions": False},
@@ -150,7 +161,17 @@ def make_recipe(preset: str = "base", variant: str = "full", **values: Any) -> R
             raise ValueError(f"There is no {kind} {name!r}. Choose from {', '.join(known)}.")
     chosen = VARIANTS[variant_name(variant)] | values
     named = tuple(sorted(chosen.keys() & {*FIXED_BY_A_MODEL, "use_context", "context_pieces"}))
-    return Recipe(named=named).changed(**PRESETS[preset]).changed(**chosen)
+    return Recipe(named=named).changed(**PRESETS[preset]).changed(**_implied_by(chosen) | chosen)
+
+
+def _implied_by(chosen: dict[str, Any]) -> dict[str, Any]:
+    """A part that the user names is wanted, although the preset goes without it."""
+    implied: dict[str, Any] = {}
+    if chosen.get("captioner"):
+        implied |= dict.fromkeys(_NO_CAPTIONS, True)
+    if chosen.get("captioner") or chosen.keys() & _ABOUT_REGIONS:
+        implied["max_regions"] = USUAL_REGIONS
+    return implied
 
 
 FIXED_BY_A_MODEL = {

@@ -22,7 +22,7 @@ from ..inputs.posts import Attachment, Post
 from ..inputs.rows import Row
 from ..vision.object_captions import is_composed
 from ..vision.reader import SceneReader
-from .recipes import DETECTIONS, Recipe
+from .recipes import DETECTIONS, USUAL_REGIONS, Recipe
 from .store import DiskStore
 
 logger = logging.getLogger("mvpn")
@@ -62,6 +62,8 @@ def narrowed(recipe: Recipe, posts: Sequence[Post], census: PictureCensus) -> Re
         for name, (count, what) in counts.items()
     }
     values |= {"write_global_captions": own_global >= needed, "write_dense_captions": own_dense >= needed}
+    if not recipe.max_regions and "max_regions" not in recipe.named:
+        values["max_regions"] = USUAL_REGIONS if is_enough(census.regions, census.posts, "regions") else 0
     recipe = replace(recipe, **values)
     can_filter = recipe.uses_pictures and recipe.relevance_filter != "none"
     if not (can_filter and is_enough(max(census.readable, census.relevance), census.posts, "a relevance")):
@@ -74,6 +76,8 @@ def _computable_captions(recipe: Recipe, posts: Sequence[Post], census: PictureC
 
     A generative captioner's are like any others. Those composed from detections are like no others.
     """
+    if recipe.captioner is None:
+        return 0, 0
     whole = dense = census
     if recipe.captioner == DETECTIONS and census.captions:
         whole = _census_where(posts, lambda picture: _is_ours(picture.caption))
@@ -120,4 +124,4 @@ def usual_relevance(rows: Sequence[Row], config: MVPNConfig) -> float:
 def context_cutter(tokenizer: PreTrainedTokenizerBase, limit: int) -> Callable[[str], bool]:
     """A test of whether a context has more than `limit` pieces."""
     encoder = PieceEncoder(tokenizer)
-    return lambda context: len(encoder.texts([context], limit + 1)[context]) > limit
+    return lambda context: encoder.is_cut([context], limit)

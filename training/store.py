@@ -19,7 +19,8 @@ from ..vision.reader import SceneReader
 from ..vision.scenes import Scene, SceneRegion
 from ..vision.writing import Writing
 
-VERSION = 3  # Raise it when the same settings start to give other results.
+# Raise one when the same settings start to give other results.
+VERSION, READING_VERSION = 3, 4
 
 
 @dataclass
@@ -54,7 +55,7 @@ class DiskStore:
         wanted = [layout.computes_global_caption, layout.computes_dense_captions, layout.max_regions]
         self._describing = digest(common, parts.get("detector"), parts.get("captioner"), wanted)
         self._scoring = digest(common, parts.get("clip"))
-        self._reading = digest(VERSION, reader.ocr.fingerprint())
+        self._reading = digest(READING_VERSION, reader.ocr.fingerprint())
         self._encoding = feature_settings and digest(self._describing, feature_settings)
         self._pending: dict[Scene, Places] = {}
 

@@ -13,6 +13,7 @@ from .cache import FeatureCache
 from .calibration import predict_rows
 from .trainer import MVPNTrainer
 
+SMALL_GAIN = 0.02
 _ARGUMENTS = {
     "pixels": ("pyramid", "pyramid_mask"),
     "captions": ("caption_vectors", "caption_mask", "caption_ids", "caption_slots"),
@@ -57,5 +58,10 @@ def worth_in_words(worth: Mapping[str, Any]) -> Iterator[str]:
     for name, gain in worth.items():
         low, high = gain["interval"]
         yield f"  {name:<9}{100 * gain['f1']:+.2f} ({100 * low:+.2f} to {100 * high:+.2f})"
-    if doubtful := [name for name, gain in worth.items() if gain["interval"][0] <= 0]:
+    if doubtful := [name for name, gain in worth.items() if _is_doubtful(gain)]:
         yield f"No gain is clear for {', '.join(doubtful)}. When you tag, --without saves an input's time."
+
+
+def _is_doubtful(gain: Mapping[str, Any]) -> bool:
+    """On few posts even a large gain's interval reaches zero, and that is no reason to go without it."""
+    return gain["interval"][0] <= 0 and gain["f1"] < SMALL_GAIN

@@ -24,6 +24,7 @@ class PictureCensus:
     broken: int = 0  # or cannot be read.
     lost: int = 0  # None of the pictures that they name can be read, and no caption stands in.
     pixels: int = 0  # They have a picture or a crop to look at.
+    regions: int = 0
     captions: int = 0
     dense_captions: int = 0
     relevance: int = 0
@@ -49,6 +50,7 @@ class PictureCensus:
         self.missing += any(problem.is_missing for problem in problems)
         self.broken += any(not problem.is_missing for problem in problems)
         self.pixels += is_readable or has_crop
+        self.regions += bool(regions)
         self.captions += has_caption
         self.dense_captions += has_dense_caption
         self.relevance += any(picture.relevance is not None for picture in post.pictures)

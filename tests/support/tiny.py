@@ -148,7 +148,8 @@ def write_parts(root):
     write_chat_model(root / "chat")
 
     folders = {"text_encoder": "bert", "caption_encoder": "bert", "backbone": "resnet", "detector": "detr"}
-    return {name: str(root / folder) for name, folder in folders.items()} | {"detector_size": 64}
+    settings = {"detector_size": 64, "captioner": "detections", "min_entities": 0}
+    return {name: str(root / folder) for name, folder in folders.items()} | settings
 
 
 def picture(kind="PER", seed=0, size=(64, 48)):

@@ -11,6 +11,8 @@ from support.tiny import picture, read_rows, write_rows
 
 import mvpn
 from mvpn.corpora.corpus import Corpus
+from mvpn.inputs.rows import Row
+from mvpn.training.cache import CachedRows
 from mvpn.training.trainer import LengthSampler, MVPNTrainer
 
 DESCRIPTION = ("caption", "regions", "relevance")
@@ -72,7 +74,9 @@ def test_accumulation_and_recomputation_equal_one_large_batch(build, tmp_path, m
 
 
 def test_batches_hold_similar_lengths_and_change_with_the_epoch():
-    sampler = LengthSampler([5, 50] * 20 + [9], 4, seed=0)
+    rows = CachedRows([])
+    rows.rows = [Row([0] * length, [], [], []) for length in [5, 50] * 20 + [9]]
+    sampler = LengthSampler(rows, 4, seed=0)
     first = list(sampler)
     assert sorted(first) == list(range(41)) and list(sampler) == first
     assert sum(len({index % 2 for index in first[i : i + 4]}) > 1 for i in range(0, 40, 4)) <= 2
@@ -157,7 +161,7 @@ def test_the_accelerate_example_trains(trained, corpus, tmp_path, monkeypatch):
 
 
 def test_the_quickstart_replaces_only_its_own_model(cli, parts, trained, tmp_path):
-    flags = [*tiny.flags({k: v for k, v in parts.items() if k != "detector_size"}), "--max-steps=1"]
+    flags = [*tiny.flags({name: parts[name] for name in ("text_encoder", "backbone")}), "--max-steps=1"]
     for _ in range(2):
         assert "It is a toy" in cli("quickstart", "--output-dir", tmp_path, *flags)
     assert "--overwrite" in cli("quickstart", "--output-dir", trained, *flags, status=1)

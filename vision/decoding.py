@@ -1,9 +1,9 @@
 """Decodes and resizes many pictures at once: on threads, or in worker processes ahead of an accelerator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import dataclass
+from threading import Semaphore
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from torch import Tensor
 from ..inputs.batches import chunks
 from ..inputs.devices import send
 from ..inputs.posts import Source
-from ..inputs.turns import on_pause, pause
+from ..inputs.turns import pause
 from .pictures import Picture, PictureError, Size, read_picture
 from .workers import workers
 
@@ -65,17 +65,24 @@ def pixel_batch(pictures: Sequence[Picture], size: Size, device: Any = "cpu") ->
     return torch.stack([picture.views[size] for picture in pictures]).to(device).permute(0, 3, 1, 2)
 
 
-def in_threads(function: Callable[[Any], T], items: Sequence[Any], threads: int | None = None) -> list[T]:
-    """Map on as many threads as torch uses. Pillow releases the GIL while it decodes and resizes."""
-    threads = min(threads or torch.get_num_threads(), len(items))
-    # Work that takes turns pauses after each round of the threads. Other work keeps them all busy.
-    rounds = chunks(items, threads) if on_pause.get() else [items]
-    results: list[T] = []
-    with ThreadPoolExecutor(threads) if threads > 1 else nullcontext() as pool:
-        for part in rounds:
-            pause()
-            results += pool.map(function, part) if pool else map(function, part)
-    return results
+def in_threads(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+    """Map on as many threads as torch uses. Pillow and ONNX Runtime release the GIL while they work."""
+    threads = min(torch.get_num_threads(), len(items))
+    if threads <= 1:
+        return [function(item) for item in _with_pauses(items)]
+    free, tasks = Semaphore(threads - 1), []
+    with ThreadPoolExecutor(threads) as pool:
+        for item in _with_pauses(items):
+            tasks.append(pool.submit(function, item))
+            tasks[-1].add_done_callback(lambda _: free.release())
+            free.acquire()  # With nothing queued, a pause holds up all the work that has not begun.
+    return [task.result() for task in tasks]
+
+
+def _with_pauses(items: Sequence[T]) -> Iterator[T]:
+    for item in items:
+        pause()
+        yield item
 
 
 def _decode(sources: Sequence[Source], plan: Plan) -> tuple[Packed, np.ndarray]:

@@ -2,19 +2,22 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
+from itertools import islice
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch
 from PIL import Image
 
+from ..inputs.batches import chunks
 from ..inputs.posts import Source
 from ..inputs.telemetry import switch_off_telemetry
 from .decoding import in_threads
-from .line_reader import LineReader
+from .line_finder import LineFinder
+from .line_reader import CutPicture, LineReader, cut_out
 from .parts import BUNDLE_FOLDER, Part, file_digest
 from .pictures import Picture, read_picture
 from .reading_order import in_reading_order
@@ -24,15 +27,13 @@ logger = logging.getLogger("mvpn")
 
 SEARCH_SIDE = 720
 DECODED_SIDE = 1024
-THREADS_A_PICTURE = 2
+PICTURES_A_THREAD = 8  # So many pictures' lines wait in memory.
 MIN_PLAIN_SIDE = 32
 MAX_PLAIN_SIDE = 2000  # RapidOCR fails on a thin picture that is longer.
 # RapidOCR downloads these on first use. Each also reads English.
 LANGUAGES = ("arabic", "cyrillic", "devanagari", "el", "eslav", "korean", "latin", "ta", "te", "th")
 RECOGNISER_FILE = "recogniser.onnx"
 NEEDS_PACKAGE = "Reading the words in pictures needs packages: pip install rapidocr onnxruntime"
-
-T = TypeVar("T")
 
 switch_off_telemetry()  # Remote code comes without the package's `__init__`.
 
@@ -117,7 +118,7 @@ class OCR(Part):
         return Path(self.recogniser) if self.recogniser and self.recogniser.endswith(".onnx") else None
 
     def loaded(self) -> tuple[Any, ...]:
-        """RapidOCR's engine, and a `LineReader` on the same two networks."""
+        """RapidOCR's engine, and a `LineFinder` and a `LineReader` on the same two networks."""
         if self._loaded is None:
             # Inside `try`, the remote-code loader does not demand the package of models that never read.
             try:
@@ -134,16 +135,12 @@ class OCR(Part):
                 "Global.use_cls": False,  # It looks for text that is upside down.
                 "Global.text_score": self.threshold,
                 "Det.limit_side_len": MIN_PLAIN_SIDE,  # By default it enlarges small pictures.
-                "EngineConfig.onnxruntime.intra_op_num_threads": min(
-                    THREADS_A_PICTURE, torch.get_num_threads()
-                ),
+                "EngineConfig.onnxruntime.intra_op_num_threads": 1,
             }
             try:
                 engine = rapidocr.RapidOCR(params=settings | self._recogniser_settings(rapidocr))
-                self._loaded = (
-                    engine,
-                    LineReader(engine._load_det_model(), engine._load_rec_model(), self.size),
-                )
+                finder = LineFinder(engine._load_det_model(), self.size)
+                self._loaded = engine, finder, LineReader(engine._load_rec_model())
             except Exception as error:  # ONNX Runtime's errors, and RapidOCR's, have no narrower base.
                 raise OSError(f"Cannot load the recogniser {self.recogniser or self.id}: {error}") from error
         return self._loaded
@@ -161,21 +158,28 @@ class OCR(Part):
 
     def read(self, sources: Sequence[Source]) -> list[Writing]:
         """Each picture's writing. It is decoded here, since letters need more pixels than the networks do."""
-        _, reader = self.loaded()
+        parts = chunks(sources, PICTURES_A_THREAD * torch.get_num_threads())
+        return [writing for part in parts for writing in self._read_together(part)]
 
-        def read_one(source: Source) -> Writing:
+    def _read_together(self, sources: Sequence[Source]) -> Iterator[Writing]:
+        """A thread takes a picture, and later a line: neither network is any faster on several threads."""
+        _, find_lines, read_line = self.loaded()
+
+        def cut_one(source: Source) -> CutPicture:
             picture = read_picture(source, DECODED_SIDE)
-            lines, is_cut = reader(picture)
-            writing = in_reading_order(
-                [line for line in lines if line.text and line.confidence >= self.threshold]
-            )
-            return replace(writing, is_cut=is_cut, size=picture.size)
+            return cut_out(picture, find_lines(picture.image))
 
-        return _side_by_side(read_one, sources)
+        pictures = in_threads(cut_one, sources)
+        lines = iter(in_threads(read_line, [strip for picture in pictures for strip in picture.strips]))
+        for strips, size, is_cut in pictures:
+            sure = [
+                line for line in islice(lines, len(strips)) if line.text and line.confidence >= self.threshold
+            ]
+            yield replace(in_reading_order(sure), is_cut=is_cut, size=size)
 
     def read_plainly(self, pictures: Sequence[Picture]) -> list[str]:
         """Each picture's lines from top to bottom, at `plain_size`."""
-        engine, _ = self.loaded()
+        engine, *_ = self.loaded()
 
         def read_one(picture: Picture) -> str:
             image = picture.image
@@ -186,8 +190,4 @@ class OCR(Part):
             found = engine(image.resize((width, height), Image.Resampling.BICUBIC))
             return "\n".join(getattr(found, "txts", None) or ())
 
-        return _side_by_side(read_one, pictures)
-
-
-def _side_by_side(read: Callable[[Any], T], pictures: Sequence[Any]) -> list[T]:
-    return in_threads(read, pictures, max(torch.get_num_threads() // THREADS_A_PICTURE, 1))
+        return in_threads(read_one, pictures)

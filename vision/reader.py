@@ -200,7 +200,9 @@ class SceneReader:
             views.append(partial(square, self.layout.image_size))
         if (detector := self.detector_in_use()) and any(map(self.lacks_description, scenes)):
             views.append(detector.shape)
-        return Plan(self.side, tuple(views), self.layout.crops or bool(used.keys() - {"detector"}))
+        reads_plainly = "ocr" in used and self.ocr.plain_size is not None
+        keeps_image = self.layout.crops or reads_plainly or "captioner" in used or "clip" in used
+        return Plan(self.side, tuple(views), keeps_image)
 
     def describe(self, scenes: Sequence[Scene]) -> None:
         """Fill in the regions, captions, relevance and writing of opened scenes."""

@@ -307,7 +307,7 @@ def test_one_large_post_takes_turns_and_ends_when_its_client_leaves(build, monke
         step = (
             (model.model.fusion, "forward")
             if kind == "text"
-            else (model.builder.reader.ocr.loaded()[1], "_find")
+            else (model.builder.reader.ocr.loaded()[1], "_search")
         )
         slow = Slow(*step, monkeypatch)
         large = client.send({"inputs": post})

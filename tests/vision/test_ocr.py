@@ -12,7 +12,7 @@ from support import tiny
 from support.signs import draw
 
 import mvpn
-from mvpn.vision import line_reader
+from mvpn.vision import line_finder, line_reader
 from mvpn.vision.ocr import OCR
 from mvpn.vision.reading_order import in_reading_order
 from mvpn.vision.writing import Line
@@ -73,11 +73,29 @@ def test_columns_do_not_mix_and_a_box_spans_lines(read):
 
 
 def test_a_photo_without_writing_gets_one_small_search(read, monkeypatch):
-    sizes, prepare = [], line_reader._as_input
-    monkeypatch.setattr(line_reader, "_as_input", lambda image: sizes.append(image.size) or prepare(image))
+    sizes, prepare = [], line_finder.as_input
+    monkeypatch.setattr(line_finder, "as_input", lambda image: sizes.append(image.size) or prepare(image))
     noise = np.random.default_rng(0).integers(100, 130, (2000, 3000, 3), np.uint8)
     assert read(noise).text == ""
     assert len(sizes) == 1 and np.prod(sizes[0]) < 520**2
+
+
+def test_only_the_written_part_of_a_picture_is_searched_closely(read, monkeypatch):
+    sizes, prepare = [], line_finder.as_input
+    monkeypatch.setattr(line_finder, "as_input", lambda image: sizes.append(image.size) or prepare(image))
+    image, box_of = draw((600, 450), {(250, 380): LINES[0]})
+    writing = read(image)
+    assert writing.text == LINES[0] and box_in(writing, "Lisbon") == pytest.approx(box_of("Lisbon"), abs=20)
+    glance, closer = map(np.prod, sizes)
+    assert closer < glance < 400**2
+
+
+def test_a_picture_is_read_alike_alone_and_on_threads_among_others(monkeypatch):
+    pictures = [tiny.sign(*LINES[:count]) for count in (2, 0, 3, 1)]
+    ocr = OCR()
+    alone = [ocr.read([picture])[0] for picture in pictures]
+    monkeypatch.setattr("torch.get_num_threads", lambda: 3)
+    assert ocr.read(pictures) == alone and len({writing.text for writing in alone}) == 4
 
 
 def test_the_bound_on_a_page_keeps_the_largest_lines_and_is_said(tagger, monkeypatch, said):

@@ -1,9 +1,12 @@
 """What differs between backbones. Each gives four maps: a ResNet's stages, or a transformer's layers."""
 
 from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 
 STAGES = 4
@@ -16,6 +19,19 @@ def bare_backbone(config: PreTrainedConfig) -> PreTrainedModel:
     return AutoModel.from_config(
         config, **({"add_pooling_layer": False} if config.model_type == "vit" else {})
     )
+
+
+def folded_in_bfloat16(resnet: PreTrainedModel) -> PreTrainedModel:
+    """A copy in which each convolution has taken in its BatchNorm, so that a map is written only once."""
+    copy = deepcopy(resnet).eval()
+    layers: list[Any] = list(copy.modules())
+    for layer in layers:
+        if hasattr(layer, "normalization"):
+            layer.convolution = fuse_conv_bn_eval(layer.convolution, layer.normalization)
+            layer.normalization = nn.Identity()
+        elif isinstance(layer, nn.ReLU):
+            layer.inplace = True
+    return copy.to(torch.bfloat16, memory_format=torch.channels_last)
 
 
 def stage_widths(config: PreTrainedConfig) -> list[int]:

@@ -32,6 +32,11 @@ def suits_bfloat16(model: "MVPNForTokenClassification") -> bool:
     )
 
 
+def state_of(weight: Tensor) -> tuple[int, int]:
+    """It changes whenever the weight does."""
+    return weight._version, weight.data_ptr()
+
+
 class KeptCasts(TorchFunctionMode):
     """Under autocast on a CPU, keeps each linear layer's bfloat16 weights from call to call.
 
@@ -48,7 +53,7 @@ class KeptCasts(TorchFunctionMode):
         return function(*args, **kwargs or {})
 
     def _cast(self, weight: Tensor) -> Tensor:
-        state = (weight._version, weight.data_ptr())
+        state = state_of(weight)
         if weight not in self._casts or self._casts[weight][0] != state:
             self._casts[weight] = state, weight.detach().bfloat16()
         return self._casts[weight][1]

@@ -1,10 +1,13 @@
 """Section 4.1.2, pyramidal visual features: every stage of the backbone, pooled to 2x2 for each box."""
 
+from collections.abc import Hashable
+
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedConfig
+from transformers import PreTrainedConfig, PreTrainedModel
 
-from .backbones import bare_backbone, stage_maps
+from .backbones import bare_backbone, folded_in_bfloat16, stage_maps
+from .precision import state_of
 
 GRID = 2
 POSITIONS = GRID * GRID
@@ -16,6 +19,7 @@ class Pyramid(nn.Module):
     def __init__(self, config: PreTrainedConfig) -> None:
         super().__init__()
         self.backbone = bare_backbone(config)
+        self._folded: dict[Hashable, PreTrainedModel] = {}  # By the state of the weights. It is never saved.
 
     def forward(self, pixel_values: Tensor, boxes: Tensor) -> Tensor:
         """Pool boxes (views, boxes, 4), given as fractions of the view, from (views, 3, height, width).
@@ -23,8 +27,22 @@ class Pyramid(nn.Module):
         Returns:
             (views, boxes, positions, channels), with the stages' channels side by side.
         """
-        stages = stage_maps(self.backbone, pixel_values.to(self._dtype()))
+        if self._can_fold(pixel_values):
+            stages = stage_maps(self._folded_backbone(), pixel_values.bfloat16())
+        else:
+            stages = stage_maps(self.backbone, pixel_values.to(self._dtype()))
         return torch.cat([pool_boxes(maps, boxes) for maps in stages], dim=-1)
+
+    def _can_fold(self, pixel_values: Tensor) -> bool:
+        """Under autocast on a CPU, a ResNet spends half of its time on casts and norms."""
+        is_bfloat16 = torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") == torch.bfloat16
+        return pixel_values.is_cpu and is_bfloat16 and self.backbone.config.model_type == "resnet"
+
+    def _folded_backbone(self) -> PreTrainedModel:
+        state = tuple(map(state_of, self.backbone.parameters()))
+        if state not in self._folded:
+            self._folded = {state: folded_in_bfloat16(self.backbone)}
+        return self._folded[state]
 
     def _dtype(self) -> torch.dtype:
         """By a layer's attribute: the copies that `nn.DataParallel` makes list no parameters."""

@@ -259,3 +259,17 @@ def test_an_ner_checkpoint_keeps_its_head_by_label(parts, tmp_path):
     head = model.classifier.linear.weight
     assert torch.equal(head[[3, 0, 4]], source.classifier.weight[:3])
     assert not torch.equal(head[1], source.classifier.weight[3])
+
+
+def test_the_backbone_in_bfloat16_follows_its_weights_and_saves_no_copy(build):
+    model = build().model
+    pyramid, names = model.pyramid, model.state_dict().keys()
+    pixels, boxes = torch.randn(2, 3, 64, 64), torch.tensor([[[0.0, 0.0, 1.0, 1.0]]] * 2)
+    for _ in range(2):
+        changed = {name: values * 1.2 + 0.01 for name, values in pyramid.state_dict().items()}
+        pyramid.load_state_dict(changed)
+        exact = pyramid(pixels, boxes)
+        with torch.autocast("cpu", torch.bfloat16):
+            rough = pyramid(pixels, boxes)
+        assert (rough - exact).norm() < 0.03 * exact.norm()
+    assert model.state_dict().keys() == names

@@ -173,10 +173,14 @@ class MVPNPipeline(Pipeline):
             return
         if self.model.lacks_evidence:
             self.builder.reader.notices.say(NO_EVIDENCE)
-        whole, bare = tee(posts)
+        given, whole, bare = tee(posts, 3)
         text_only = self._stream(map(Post.without_pictures, bare), options.changed(explain=False))
-        for tagged, without_pictures in zip(self._stream(whole, options), text_only, strict=True):
-            yield replace(tagged, text_only=without_pictures, lacks_evidence=self.model.lacks_evidence)
+        for post, tagged, without_pictures in zip(
+            given, self._stream(whole, options), text_only, strict=True
+        ):
+            tagged.text_only, tagged.lacks_evidence = without_pictures, self.model.lacks_evidence
+            tagged.read_in_part = self.builder.read_in_part(post, tagged.scenes)
+            yield tagged
 
     def _stream(self, posts: Iterable[Post], options: TagOptions) -> Iterator[Tagged]:
         if self.model.training:

@@ -14,13 +14,14 @@ def summarise(explained: Mapping[str, Any], names: Sequence[str] = ()) -> str:
     width = max((len(_quoted(entity["word"])) for entity in entities), default=0)
     lines = ["Entities" if entities else "No entities."]
     lines += [f"  {_quoted(entity['word']):<{width}}  {_type_and_score(entity)}" for entity in entities]
+    lines += [f"The model read only the start of the {name}." for name in explained["read_in_part"]]
     if not pictures:
         return "\n".join([*lines, "", "No picture was used."])
 
     subject = "picture" if len(pictures) == 1 else "pictures"
     changed = changes(entities, explained["entities_without_picture"])
     has_own = any(entity.get("picture") is not None for entity in entities)
-    same = f"The text alone gives the same entities{' in the text' if has_own else ''}."
+    same = f"With no picture, the entities{' in the text' if has_own else ''} are the same."
     lines += ["", f"What the {subject} changed" if changed else same]
     lines += [f"  {_quoted(change.words)} {change.sentence}" for change in changed]
     for index, picture in enumerate(pictures):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..inputs.pieces import PieceEncoder, respell
+from ..inputs.pieces import MAX_CAPTION_PIECES, PieceEncoder, respell
 from ..inputs.posts import Post
 from ..inputs.rows import UNSCORED, Batch, Row, collate_rows, stack_features
 from ..inputs.tags import label_ids
@@ -130,6 +130,17 @@ class RowBuilder(SceneMaker):
     def tags_pictures_of(self, post: Post) -> bool:
         """To train on, only pictures whose names are labelled are of use."""
         return self.in_pictures and (self.labels is None or post.picture_entities is not None)
+
+    def read_in_part(self, post: Post, scenes: list[Scene]) -> list[str]:
+        """The inputs beside a post's text that are too long to be read whole."""
+        layout, encoder = self.reader.layout, self.text_encoder
+        captions = [text for scene in scenes for passage in passages_of(scene) for _, text in passage]
+        is_cut = {
+            "context": encoder.is_cut(self._contexts(post), layout.context_pieces),
+            "writing": encoder.is_cut(self._writings(scenes), layout.writing_pieces),
+            "captions": any(self.caption_encoder.is_cut([text], MAX_CAPTION_PIECES) for text in captions),
+        }
+        return [name for name in is_cut if is_cut[name]]
 
     def _line_starts(self, words: Words, gold: Sequence[int] | None) -> list[int]:
         """The words before which a name has to end. A gold name that goes on is not contradicted."""

@@ -38,13 +38,13 @@ def changes(found: Sequence["Entity"], text_only: Sequence["Entity"]) -> list[Ch
 
 def _sentence(now: "Entity | None", before: "Entity | None") -> str | None:
     if now is None:
-        return before and f"is no longer an entity. From the text alone it is {before['entity_group']}."
+        return before and f"is no longer an entity. With no picture it is {before['entity_group']}."
     if before is None:
-        return f"is found as {now['entity_group']}. From the text alone it is no entity."
+        return f"is found as {now['entity_group']}. With no picture it is no entity."
     if now["entity_group"] != before["entity_group"]:
-        return f"is {now['entity_group']}. From the text alone it would be {before['entity_group']}."
+        return f"is {now['entity_group']}. With no picture it would be {before['entity_group']}."
     if abs(now["score"] - before["score"]) >= NOTABLE_SHIFT:
         trend = "more" if now["score"] > before["score"] else "less"
-        scores = f"{now['score']:.0%}, against {before['score']:.0%} from the text alone"
+        scores = f"{now['score']:.0%}, against {before['score']:.0%} with no picture"
         return f"stays {now['entity_group']}, and the model is {trend} sure: {scores}."
     return None

@@ -19,6 +19,7 @@ def write_error_page(
     tagged: Sequence[Tagged],
     text_only: Sequence[Tagged] | None,
     model: str,
+    shows_context: bool = True,
 ) -> None:
     """Write every post that has a mistake, or that would have one without its pictures.
 
@@ -26,6 +27,7 @@ def write_error_page(
         tagged: The model's result for each post of `dataset`.
         text_only: Its results without the pictures, if it was asked for them.
         model: The model's Hub id or folder. Of a folder, the page holds only the last name.
+        shows_context: Whether the model read the posts' contexts.
     """
     cases, confusion = [], Confusion()
     for index, post in enumerate(dataset):
@@ -53,7 +55,7 @@ def write_error_page(
         is_compared=text_only is not None,
         helped=sum(len(case.helped) for case in cases),
         hurt=sum(len(case.hurt) for case in cases),
-        articles=_articles(dataset, cases),
+        articles=_articles(dataset, cases, shows_context),
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8", errors="replace") as file:  # A post may hold half an emoji.
@@ -61,9 +63,9 @@ def write_error_page(
 
 
 def _articles(
-    dataset: Sequence[Example], cases: Sequence[Case]
+    dataset: Sequence[Example], cases: Sequence[Case], shows_context: bool
 ) -> Iterator[tuple[Case, str, str | None, list[Figure]]]:
     """Each case with its place in the data, its context and its pictures, which are read only now."""
     for case in progress("Writing the error page", len(cases), cases):
         post = dataset[case.index]
-        yield case, Path(post.where).name, post.context, figures(post, case)
+        yield case, Path(post.where).name, post.context if shows_context else None, figures(post, case)

@@ -141,7 +141,10 @@ def evaluate(
         report[name] = _scores(other_tags, gold, groups) | {"gain": paired_bootstrap(found, other_tags, gold)}
         text_only = other if name == "no_pictures" else text_only
     if errors is not None:
-        write_error_page(Path(errors), dataset, tagged, text_only, tagger.model.name_or_path)
+        for post, result in zip(dataset, tagged, strict=True):
+            result.read_in_part = tagger.builder.read_in_part(post, result.scenes)
+        shows_context = tagger.builder.reader.layout.context
+        write_error_page(Path(errors), dataset, tagged, text_only, tagger.model.name_or_path, shows_context)
     return report
 
 

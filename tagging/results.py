@@ -1,5 +1,6 @@
 """What is known of a post after tagging, as the plain data that users get."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, TypedDict, get_type_hints
@@ -55,6 +56,7 @@ class Tagged:
         picture_names: The names that were found there.
         listed: With a list of names: those of `spans` that it gave, each with its name there.
         text_only: With `explain`: the result without the pictures.
+        read_in_part: With `explain`: those of "context", "writing" and "captions" that were cut.
         gates: With `explain`: (layers, pictures, slots, stages).
         slot_attention: With `explain`: (words, pictures, slots).
         lacks_evidence: The model is an export that cannot say where its attention went.
@@ -71,6 +73,7 @@ class Tagged:
     slot_attention: Tensor | None = None
     lacks_evidence: bool = False
     listed: dict[Span, str] | None = None
+    read_in_part: Sequence[str] = ()
 
     @property
     def picture_error(self) -> str | None:
@@ -120,6 +123,7 @@ class Tagged:
             "entities_without_picture": text_only.entities(),
             **{name: value for name, value in first.items() if name != "error"},
             "pictures": pictures,
+            "read_in_part": list(self.read_in_part),
         }
 
     def _picture(self, index: int, scene: Scene) -> dict[str, Any]:

@@ -6,7 +6,8 @@ const pagers = document.querySelectorAll(".pager");
 const cases = [...document.querySelector("#cases").content.children].map((article) => ({
   article,
   mistakes: JSON.parse(article.dataset.keys).map(([kind, effect, ...types]) => ({ kind, effect, types })),
-  words: `${article.dataset.text} ${article.querySelector(".place").textContent}`.toLowerCase(),
+  text: article.dataset.text.toLowerCase(),
+  place: article.querySelector(".place").textContent.toLowerCase(),
 }));
 
 let cell = null; // The pressed button of the confusion table.
@@ -24,9 +25,14 @@ function passes({ kind, effect, types }) {
   );
 }
 
+/** Whether a post's text or place has a word that was searched for. A line's number has to be whole. */
+function has({ text, place }, word) {
+  return text.includes(word) || (/:\d+$/.test(word) ? place.endsWith(word) : place.includes(word));
+}
+
 function filter() {
-  const words = fields.words.value.trim().toLowerCase();
-  matching = cases.filter((post) => post.words.includes(words) && post.mistakes.some(passes));
+  const words = fields.words.value.toLowerCase().split(/\s+/);
+  matching = cases.filter((post) => words.every((word) => has(post, word)) && post.mistakes.some(passes));
   for (const button of document.querySelectorAll("[data-kind], [data-effect], [data-cell]")) {
     const { kind, effect } = button.dataset;
     button.ariaPressed = button === cell || kind === fields.kind.value || effect === fields.effect.value;
@@ -75,7 +81,7 @@ function press(button) {
     fields.effect.value = button.dataset.effect ?? "";
   }
   filter();
-  pagers[0].scrollIntoView({ block: "nearest" });
+  form.scrollIntoView();
 }
 
 function turn(wanted) {
@@ -101,4 +107,5 @@ document.querySelector("#clear").onclick = () => {
   clear();
   filter();
 };
+window.onpageshow = filter; // After Back, a browser may have put the filters' values back.
 filter();

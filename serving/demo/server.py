@@ -13,7 +13,7 @@ try:
 except ImportError as error:
     raise ImportError('The demo needs the demo extra: pip install ".[demo]"') from error
 
-from .form import MAX_REQUEST_BYTES, read_form
+from .form import MAX_REQUEST_BYTES, Form, read_form
 from .views import page_html, result_html
 
 if TYPE_CHECKING:
@@ -40,12 +40,20 @@ def build_server(tagger: "MVPNPipeline") -> gradio.Server:
     def show_page() -> Response:
         return HTMLResponse(page)
 
+    async def result_in_turn(form: Form, request: Request) -> str:
+        """The model takes one post at a time, and none that was cancelled while it waited."""
+        leaving = asyncio.ensure_future(request.receive())  # After the body, only a disconnection can come.
+        try:
+            async with turn:
+                return "" if leaving.done() else await run_in_threadpool(result_html, tagger, form)
+        finally:
+            leaving.cancel()
+
     @server.post("/tag")
     async def tag(request: Request) -> Response:
         try:
             form = read_form(await _body(request))
-            async with turn:  # The model takes one post at a time.
-                html = await run_in_threadpool(result_html, tagger, form)
+            html = await result_in_turn(form, request)
         except (ValueError, OSError, ImportError) as error:
             return PlainTextResponse(str(error), 400 if isinstance(error, ValueError) else 500)
         return HTMLResponse(html)

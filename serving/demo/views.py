@@ -66,6 +66,7 @@ def result_html(tagger: "MVPNPipeline", form: Form) -> str:
         text_only_marks=_marks(text_only),
         changes=changes(entities, text_only),
         pictures=result["pictures"],
+        read_in_part=result.get("read_in_part"),  # A Space runs the code that its model was saved with.
         drawings=drawings,
         has_picture_names=len(result["entities"]) > len(entities),
     )

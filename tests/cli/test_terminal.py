@@ -56,7 +56,7 @@ def test_explain_is_a_summary_unless_json_is_asked_for(cli, trained, tagger, cor
     assert json.loads(cli(*command, "--explain", "--json")) == expected
     lines = cli(*command, "--explain").splitlines()
     assert lines[:2] == ["Entities", f'  "Ana"  PER ({expected["entities"][0]["score"]:.2f})']
-    assert lines[3] == "What the pictures changed" and "the text alone" in lines[4]
+    assert lines[3] == "What the pictures changed" and "no picture" in lines[4]
     assert f"Picture 2: {images[1]}" in lines and len(lines) < 24
     assert f'  caption    "{expected["caption"]}"' in lines
     assert "No picture was used." in cli(*command[:3], "--explain")

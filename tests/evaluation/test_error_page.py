@@ -19,6 +19,7 @@ from support.browsers import (  # noqa: F401
 from mvpn.corpora.examples import Example
 from mvpn.evaluation.error_page import write_error_page
 from mvpn.evaluation.mistakes import find_mistakes, only_in
+from mvpn.evaluation.scoring import evaluate
 from mvpn.inputs.posts import Attachment
 from mvpn.inputs.tags import Span, tags_of
 from mvpn.tagging.results import Tagged
@@ -237,3 +238,41 @@ def test_text_stays_text(visit, url):
     post = article(visit(url), "example.com")
     assert post.inner_text().count(MARKUP) == 6  # Twice the text; a type, the context, a caption and writing.
     expect(post.locator("img")).to_have_count(0)
+
+
+@pytest.fixture(scope="module")
+def lines_url(folder):
+    texts = ["Milan in this light", *(f"Ana number{line}" for line in range(2, 13))]
+    cases = [case(text, "PER:0-1", "", where=f"test.jsonl:{line}") for line, text in enumerate(texts, 1)]
+    return write(folder / "lines.html", cases)
+
+
+@pytest.mark.parametrize("words", ["milan light", "test.jsonl:1", " LIGHT  test.jsonl "])
+def test_a_search_takes_words_in_any_order_and_a_whole_line_number(visit, lines_url, words):
+    page = visit(lines_url)
+    page.get_by_label("Search the posts").fill(words)
+    assert shown(page) == ["Milan"]
+
+
+@both_widths
+def test_pressing_a_count_brings_its_first_post_into_view(visit, lines_url, width):
+    page = visit(lines_url, width)
+    page.locator("[data-kind=missed]").click()
+    expect(page.locator("article").first).to_be_in_viewport(ratio=1)
+
+
+def test_after_back_the_filters_and_the_list_agree(visit, lines_url):
+    page = visit(lines_url)
+    page.get_by_label("Search the posts").fill("milan")
+    page.goto("data:text/html,elsewhere")
+    page.go_back()
+    is_filtered = bool(page.get_by_label("Search the posts").input_value())
+    expect(page.locator("article")).to_have_count(1 if is_filtered else 12)
+
+
+@pytest.mark.parametrize("reads_context", [True, False])
+def test_a_context_is_shown_as_far_as_the_model_read_it(build, tmp_path, reads_context):
+    post = Example("we saw Ana", ("we", "saw", "Ana"), ("B-PER", "B-LOC", "B-PER"), context="a quote " * 99)
+    evaluate(build(use_context=reads_context), [post], errors=tmp_path / "errors.html")
+    html = (tmp_path / "errors.html").read_text()
+    assert ("a quote" in html) == ("only the start of the context" in html) == reads_context

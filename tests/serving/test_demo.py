@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import sys
+import threading
 import urllib.error
 import urllib.request
 
@@ -142,9 +143,7 @@ def test_the_result_says_what_the_picture_changed(demo, url, tagger):
     attach(page, png(kind))
     result = tag(page)
     expect(result.locator("#found mark")).to_have_text(re.compile(rf"Ana{kind}\s\d+%"))
-    expect(result.locator(".change")).to_have_text(
-        re.compile(f"Ana is (found as )?{kind}. From the text alone")
-    )
+    expect(result.locator(".change")).to_have_text(re.compile(f"Ana is (found as )?{kind}. With no picture"))
     expect(result).to_contain_text("Each score is how sure")
     expect(result).not_to_contain_text("Relevance")
 
@@ -158,10 +157,10 @@ def test_each_kind_of_change_has_its_sentence():
     before = entities(("a", "PER", 0.9), ("c", "PER", 0.9), ("d", "PER", 0.5), ("e", "PER", 0.9))
     now = entities(("b", "LOC", 0.9), ("c", "LOC", 0.9), ("d", "PER", 0.9), ("e", "PER", 0.95))
     assert [f"{change.words} {change.sentence}" for change in changes(now, before)] == [
-        "a is no longer an entity. From the text alone it is PER.",
-        "b is found as LOC. From the text alone it is no entity.",
-        "c is LOC. From the text alone it would be PER.",
-        "d stays PER, and the model is more sure: 90%, against 50% from the text alone.",
+        "a is no longer an entity. With no picture it is PER.",
+        "b is found as LOC. With no picture it is no entity.",
+        "c is LOC. With no picture it would be PER.",
+        "d stays PER, and the model is more sure: 90%, against 50% with no picture.",
     ]
 
 
@@ -377,3 +376,90 @@ def test_a_space_is_refused_where_the_models_code_cannot_run_it(hub, trained, ch
     with pytest.raises(ValueError, match=message):
         publish_space("user/model", "user/page")
     assert "user/page" not in hub.repos
+
+
+def test_each_line_keeps_its_own_direction(demo, url):
+    found = tag(demo(url), "Great night!\nשלום Ana עולם").locator("#found .tagged")
+    assert left_to_right(found, ["שלום", "Ana", "עולם"]) == ["עולם", "Ana", "שלום"]
+
+
+def test_the_page_says_what_was_read_only_in_part(demo, eager_url):
+    page = demo(eager_url)
+    page.locator("[name=context]").fill("we saw Bo")
+    attach(page, png())
+    result = tag(page)
+    expect(result.locator(".cut")).to_have_count(0)
+    expect(result).not_to_contain_text("text alone")
+    page.locator("[name=context]").fill("we saw Bo " * 60)
+    page.get_by_label("Caption").fill("a dog " * 30)
+    expect(tag(page).locator(".cut")).to_contain_text("only the start of the context and the captions")
+
+
+def test_a_broken_pictures_caption_is_said_to_count(demo, eager_url):
+    page = demo(eager_url)
+    attach(page, b"no picture")
+    page.get_by_label("Caption").fill("a dog")
+    result = tag(page)
+    expect(result.get_by_role("alert")).to_contain_text(
+        "Picture 1 was left out, and only its caption was read"
+    )
+    expect(result.locator("#changes")).to_be_visible()
+    expect(result.locator("#seen")).to_contain_text("a dog")
+
+
+def test_long_writing_is_shown_whole(demo, url):
+    page, file = demo(url), io.BytesIO()
+    tiny.sign(*(f"we saw {number}" for number in range(16))).save(file, "PNG")
+    attach(page, file.getvalue())
+    writing = tag(page).locator("#written .tagged")
+    expect(writing).to_contain_text("we saw 13")
+    assert writing.evaluate("element => element.scrollHeight <= element.clientHeight + 4")
+
+
+def test_on_a_phone_enter_starts_a_line_and_a_problem_comes_into_view(demo, url):
+    page = demo(url, PHONE)
+    page.locator("[name=text]").fill("we")
+    page.keyboard.press("Enter")
+    expect(page.locator("[name=text]")).to_have_value("we\n")
+    attach(page, *[png()] * 8)
+    assert "counter(picture)" in page.locator(".picture").last.evaluate(
+        "tile => getComputedStyle(tile, '::before').content"
+    )
+    attach(page, *[png()] * 3)
+    expect(page.get_by_role("alert")).to_be_in_viewport()
+
+
+def test_back_returns_to_the_typed_post(demo, url):
+    page = demo(url)
+    page.locator("[name=text]").fill("we saw Bo")
+    attach(page, png())
+    page.goto(f"{url}config")
+    page.go_back()
+    expect(page.locator("[name=text]")).to_have_value("we saw Bo")
+    expect(page.locator("#result")).to_contain_text("Add the post's pictures again")
+
+
+def test_a_proxys_error_page_is_not_shown(demo, url):
+    page = demo(url)
+    page.route(
+        "**/tag", lambda route: route.fulfill(status=502, content_type="text/html", body="<h1>Bad</h1>")
+    )
+    expect(tag(page)).to_have_text("The server answered with error 502. Press Tag to try again.")
+
+
+def test_a_request_that_was_cancelled_while_it_waited_is_not_tagged(demo, url, monkeypatch):
+    page, tagged, may_end = demo(url), [], threading.Event()
+
+    def slow_result(tagger, form):
+        tagged.append(form.text)
+        may_end.wait(30)
+        return result_html(tagger, form)
+
+    monkeypatch.setattr("mvpn.serving.demo.server.result_html", slow_result)
+    for text in ("first", "cancelled", "last"):
+        with page.expect_request("**/tag"):
+            press_tag(page, text)
+        page.wait_for_timeout(500)
+    may_end.set()
+    expect(page.locator("#found")).to_contain_text("last")
+    assert "cancelled" not in tagged

@@ -53,7 +53,10 @@ def visit(chromium):
 
     def visit(url, width=DESKTOP, scheme="light"):
         page = chromium.new_page(
-            viewport={"width": width, "height": 900}, color_scheme=scheme, is_mobile=width == PHONE
+            viewport={"width": width, "height": 900},
+            color_scheme=scheme,
+            is_mobile=width == PHONE,
+            has_touch=width == PHONE,
         )
         pages.append(page)
         own = (url, "data:", "blob:")

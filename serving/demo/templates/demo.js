@@ -21,6 +21,7 @@ function say(message, { isProblem = false, isBusy = false } = {}) {
   line.textContent = message;
   result.replaceChildren(line);
   result.ariaBusy = isBusy;
+  if (isProblem) line.scrollIntoView({ block: "nearest" });
 }
 
 async function tag() {
@@ -37,11 +38,17 @@ async function tag() {
       throw new Error("The server did not answer. Press Tag to try again.");
     });
     const answer = await response.text();
-    if (!response.ok) throw new Error(answer);
+    if (!response.ok) throw new Error(causeOf(response, answer));
     if (!signal.aborted) showResult(answer);
   } catch (error) {
     if (!signal.aborted) say(error.message, { isProblem: true });
   }
+}
+
+/** The demo's own refusals are plain text. Anything else is the page of a proxy in between. */
+function causeOf(response, answer) {
+  const isPlain = response.headers.get("Content-Type")?.startsWith("text/plain");
+  return isPlain ? answer : `The server answered with error ${response.status}. Press Tag to try again.`;
 }
 
 function showResult(html) {
@@ -59,6 +66,21 @@ async function tagAndReveal() {
 function edited() {
   for (const button of exampleButtons) button.ariaPressed = false;
   say("Press Tag to see the names in this post.");
+  remember();
+}
+
+// The typed post is kept with the page's place in the history, so that Back and Reload return to it.
+
+function remember() {
+  const hadPictures = tiles.children.length > 0; // The history cannot hold files.
+  history.replaceState({ text: fields.text.value, context: fields.context.value, hadPictures }, "");
+}
+
+function fill({ text, context, pictures }) {
+  fields.text.value = text;
+  fields.context.value = context;
+  [...tiles.children].forEach(removeTile);
+  for (const [file, caption] of pictures) addTile(file, caption);
 }
 
 // The pictures. Each tile keeps its file in the browser, and sends it with every request.
@@ -70,6 +92,7 @@ function addTile(file, caption = "") {
   const image = tile.querySelector("img");
   files.set(tile, file);
   image.hidden = !file;
+  image.onerror = () => (image.hidden = true); // A browser shows no HEIC or TIFF. The result will.
   if (file) image.src = URL.createObjectURL(file);
   tile.querySelector("bdi").textContent = file ? file.name : "A picture in words";
   tile.querySelector("input").value = caption;
@@ -116,13 +139,11 @@ function base64(file) {
 
 function choose(index) {
   const example = EXAMPLES[index];
-  fields.text.value = example.text;
-  fields.context.value = example.context;
-  [...tiles.children].forEach(removeTile);
-  for (const { name, url, caption } of example.pictures) {
+  const pictures = example.pictures.map(({ name, url, caption }) => {
     const bytes = Uint8Array.from(atob(url.split(",")[1]), (letter) => letter.charCodeAt(0));
-    addTile(new File([bytes], name, { type: "image/jpeg" }), caption);
-  }
+    return [new File([bytes], name, { type: "image/jpeg" }), caption];
+  });
+  fill({ ...example, pictures });
   exampleButtons.forEach((button, other) => (button.ariaPressed = other === index));
 }
 
@@ -130,6 +151,7 @@ exampleButtons.forEach((button, index) => {
   button.querySelectorAll("img").forEach((image, place) => (image.src = EXAMPLES[index].pictures[place].url));
   button.onclick = () => {
     choose(index);
+    history.replaceState({ example: index }, "");
     tagAndReveal();
   };
 });
@@ -140,7 +162,8 @@ form.onsubmit = (event) => {
   tagAndReveal();
 };
 fields.text.onkeydown = (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  const hasNoShiftKey = matchMedia("(pointer: coarse)").matches;
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing || hasNoShiftKey) return;
   event.preventDefault();
   form.requestSubmit();
 };
@@ -162,5 +185,11 @@ document.ondrop = (event) => {
   addFiles([...event.dataTransfer.files]);
 };
 
-choose(0);
-tag();
+const earlier = history.state ?? { example: 0 };
+if ("example" in earlier) {
+  choose(earlier.example);
+  tag();
+} else {
+  fill({ ...earlier, pictures: [] });
+  say(earlier.hadPictures ? "Add the post's pictures again, and press Tag." : "Press Tag to see the names in this post.");
+}

@@ -106,8 +106,9 @@ def agree(found: Entities, expected: Entities) -> bool:
     )
 
 
-def as_body(post: dict[str, Any]) -> bytes:
-    return json.dumps({"inputs": post}, default=lambda data: base64.b64encode(data).decode()).encode()
+def as_body(inputs: Any, **parameters: Any) -> bytes:
+    request = {"inputs": inputs, "parameters": parameters}
+    return json.dumps(request, default=lambda data: base64.b64encode(data).decode()).encode()
 
 
 def compare(tagger: Any, server: Server, posts: list[dict[str, Any]], clients: int, rounds: int) -> str:

@@ -1,21 +1,15 @@
-"""Times the baseline and MVPN in turn, and prints ratios, a breakdown by stage and peak memory.
+"""Times the baseline and `lite` in turn, and prints ratios, a breakdown by stage and peak memory.
 
-    python benchmarks/speed.py --texts twitter2017 --pictures photos --lite runs/lite --base runs/base
+    python benchmarks/speed.py --texts twitter2017 --pictures photos
 
 Each measurement has a process of its own. No picture or supplied caption occurs twice, so nothing is reused.
 """
 
-import json
-import multiprocessing
 import re
-import resource
-import subprocess
-import sys
 import tempfile
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -23,6 +17,7 @@ from typing import Any
 
 import transformers
 from baseline import baseline_seconds, now
+from processes import apart
 from workload import add_arguments, int8_of, make_posts, model_of, untagged
 
 import mvpn
@@ -32,25 +27,21 @@ from mvpn.training.recipes import make_recipe
 from mvpn.training.trainer import MVPNTrainer
 from mvpn.vision import decoding
 from mvpn.vision.detector import Detector
-from mvpn.vision.ocr import OCR
-from mvpn.vision.workers import stop_workers
 
 ROUNDS = 3
 
 
-def time_tagging(
-    args: Namespace, model: Path, supplied: bool, pictures: int = 1, dtype: str | None = None
-) -> tuple[float, str]:
+def time_tagging(args: Namespace, model: Path, supplied: bool, dtype: str | None = None) -> tuple[float, str]:
     """The median of a few calls of the pipeline. One more call, with clocks in it, gives the stages."""
-    tagger, count = mvpn.load(model, device=args.device, dtype=dtype), args.posts // pictures
+    tagger, count = mvpn.load(model, device=args.device, dtype=dtype), args.posts
     warm_up, *rounds, clocked = (
-        untagged(make_posts(args, count, supplied, number * count, pictures)) for number in range(ROUNDS + 2)
+        untagged(make_posts(args, count, supplied, number * count)) for number in range(ROUNDS + 2)
     )
     tagger(warm_up[: 16 if args.device == "cpu" else None])
     times = [_seconds(args, partial(tagger, posts)) for posts in rounds]
 
     spent: Counter[str] = Counter()
-    stages = {"detector": (Detector, "__call__"), "OCR": (OCR, "read")}
+    stages = {"detector": (Detector, "__call__")}
     stages |= {
         "backbone": (tagger.builder.features, "pyramids"),
         "captions": (tagger.builder.features, "captions"),
@@ -61,21 +52,6 @@ def time_tagging(
         setattr(owner, method, _clocked(args, getattr(owner, method), spent, stage))
     spent["other"] = _seconds(args, partial(tagger, clocked)) - spent.total()
     return median(times) / count, ", ".join(f"{stage} {1000 * s / count:.3g}" for stage, s in spent.items())
-
-
-def time_command(args: Namespace, model: Path) -> tuple[float, str]:
-    """`mvpn predict` on a file of raw posts, start-up included."""
-    posts = untagged(make_posts(args, args.posts * (ROUNDS + 2), supplied=False))
-    with tempfile.TemporaryDirectory() as folder:
-        seconds = []
-        for part in (posts[:1], posts):
-            Path(folder, "in.jsonl").write_text("".join(json.dumps(post) + "\n" for post in part))
-            files = ["--input", f"{folder}/in.jsonl", "--output", f"{folder}/out.jsonl", "--overwrite"]
-            command = [sys.executable, "-m", "mvpn", "predict", model, *files, "--device", args.device]
-            seconds.append(_seconds(args, partial(subprocess.run, command, check=True, capture_output=True)))
-    return seconds[1] / len(
-        posts
-    ), f"{len(posts):,} posts take {seconds[1]:.1f} s, and one {seconds[0]:.1f} s"
 
 
 def time_training(args: Namespace, model: Path) -> tuple[float, str]:
@@ -111,20 +87,6 @@ def _clocked(
     return timed
 
 
-def _with_peak(function: Callable[..., Any], *inputs: Any) -> tuple[Any, float]:
-    transformers.logging.disable_progress_bar()
-    result = function(*inputs)
-    stop_workers()
-    peaks = (resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return result, max(peaks) / 1e6
-
-
-def apart(function: Callable[..., Any], *inputs: Any) -> tuple[Any, float]:
-    """The result from a fresh process, and that process's peak memory in GB."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-        return pool.submit(_with_peak, function, *inputs).result()
-
-
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     add_arguments(parser)
@@ -135,26 +97,21 @@ def main() -> None:
     parser.add_argument("--only", default="", metavar="REGEX", help="the rows to measure")
     args = parser.parse_args()
     args.posts = args.posts or (111 if args.device == "cpu" else 2048)
-    multiprocessing.set_forkserver_preload(["__main__"])
 
-    lite, base, int8 = (
-        partial(model_of, args, "lite"),
-        partial(model_of, args, "base"),
-        partial(int8_of, args),
-    )
+    plain, regions = partial(model_of, args, "plain"), partial(model_of, args, "regions")
     work: dict[str, tuple[Any, ...]] = {
-        "lite, supplied": (time_tagging, lite, True),
-        "lite, raw JPEG": (time_tagging, lite, False),
-        "lite in float32, supplied": (time_tagging, lite, True, 1, "float32"),
-        "lite in float32, raw JPEG": (time_tagging, lite, False, 1, "float32"),
-        "lite, three raw JPEGs a post": (time_tagging, lite, False, 3),
-        "base, raw JPEG": (time_tagging, base, False),
-        "mvpn predict with lite, raw JPEG": (time_command, lite),
-        "A training epoch of lite, features cached": (time_training, lite),
+        "Raw JPEG": (time_tagging, plain, False),
+        "Regions and captions supplied": (time_tagging, regions, True),
+        "Regions and captions computed": (time_tagging, regions, False),
+        "Raw JPEG, float32": (time_tagging, plain, False, "float32"),
+        "Regions and captions supplied, float32": (time_tagging, regions, True, "float32"),
+        "A training epoch, features cached": (time_training, regions),
     }
     if args.device == "cpu":
-        work["lite in int8, supplied"] = (time_tagging, int8, True)
-        work["lite in int8, raw JPEG"] = (time_tagging, int8, False)
+        plain, regions = partial(int8_of, args, "plain"), partial(int8_of, args, "regions")
+        work["Raw JPEG, int8"] = (time_tagging, plain, False)
+        work["Regions and captions supplied, int8"] = (time_tagging, regions, True)
+        work["Regions and captions computed, int8"] = (time_tagging, regions, False)
 
     print("| Work | ms a post | Baseline's | Ratio | Peak GB | ms by stage |\n|---|---|---|---|---|---|")
     for name, (function, find_model, *inputs) in work.items():

@@ -14,6 +14,8 @@ from mvpn.training.assembly import assemble
 from mvpn.training.recipes import make_recipe
 from mvpn.vision.decoding import in_threads
 
+# `lite` as it comes out of posts with pictures alone, and with the paper's regions and captions.
+MODELS: dict[str, dict[str, Any]] = {"plain": {"variant": "no-mgvc"}, "regions": {"captioner": "detections"}}
 BOXES = [(0.05, 0.1, 0.45, 0.95), (0.5, 0.15, 0.9, 0.9), (0.35, 0.6, 0.65, 0.95)]
 CAPTION_WORDS = [
     "young old tall small happy tired busy quiet large little",
@@ -28,24 +30,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--texts", required=True, help="a corpus of tweets; its training split is used")
     parser.add_argument("--pictures", required=True, type=Path, nargs="+", help="folders of photos")
     parser.add_argument("--work-dir", type=Path, default=Path("runs/benchmark"), help="models are kept here")
-    parser.add_argument("--lite", type=Path, help="a trained lite model (default: an untrained one)")
-    parser.add_argument("--base", type=Path, help="a trained base model (default: an untrained one)")
 
 
-def make_posts(
-    args: Namespace, count: int, supplied: bool, skip: int = 0, pictures: int = 1
-) -> list[dict[str, Any]]:
+def make_posts(args: Namespace, count: int, supplied: bool, skip: int = 0) -> list[dict[str, Any]]:
     """Tagged tweets with photos. No two share a picture file or, if `supplied`, their captions."""
     tweets = islice(cycle(Corpus(args.texts).posts("train")), skip, skip + count)
     photos = sorted(path for folder in args.pictures for path in folder.glob("*.jpg"))
-    numbers = range(skip * pictures, (skip + count) * pictures)
+    numbers = range(skip, skip + count)
     made = iter(in_threads(lambda number: _picture(photos, number, args.work_dir, supplied), numbers))
     return [
         {
             "text": tweet.text,
             "tokens": tweet.tokens,
             "ner_tags": tweet.tags,
-            "images": list(islice(made, pictures)),
+            "images": [next(made)],
         }
         for tweet in tweets
     ]
@@ -80,20 +78,24 @@ def untagged(posts: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [{name: post[name] for name in ("text", "images")} for post in posts]
 
 
-def model_of(args: Namespace, preset: str) -> Path:
-    """The trained model that was named, or else the preset as training would start it."""
-    folder = getattr(args, preset) or args.work_dir / preset
+def model_of(args: Namespace, name: str) -> Path:
+    """One of `MODELS`, as training would start it. Training does not change its speed."""
+    folder = args.work_dir / name
     if not (folder / "config.json").exists():
-        model, processor = assemble(make_recipe(preset), bio_labels(["LOC", "MISC", "ORG", "PER"]))
-        model.classifier.linear.bias.data[0] = 0.5  # Like a trained model, it tags most words O.
+        model, processor = assemble(
+            make_recipe("lite", **MODELS[name]), bio_labels(["LOC", "MISC", "ORG", "PER"])
+        )
+        # Like a trained model, it tags most words O, and computes in bfloat16.
+        model.classifier.linear.bias.data[0] = 0.5
+        model.config.bfloat16_holds = True
         model.save_pretrained(folder, processor=processor)
     return folder
 
 
-def int8_of(args: Namespace) -> Path:
+def int8_of(args: Namespace, name: str) -> Path:
     from mvpn.serving.export import export_model
 
-    folder = args.work_dir / "lite-int8"
+    folder = args.work_dir / f"{name}-int8"
     if not (folder / "config.json").exists():
-        export_model(str(model_of(args, "lite")), folder, int8=True)
+        export_model(str(model_of(args, name)), folder, int8=True)
     return folder

@@ -112,8 +112,10 @@ class Fusion(nn.Module):
         positions = aggregated.shape[3]
         # A zero vector would still draw attention, so what is absent is masked.
         present = present & (factor > 0)
+        # Given a view with gaps, a linear layer would copy its weights once for each post.
+        layer_prompts = by_layer.flatten(2, 3).transpose(0, 1).contiguous()  # (layers, batch, prompts, width)
         prompts = Prompts(
-            [layer(p.flatten(1, 2)) for layer, p in zip(self.keys_values, by_layer.unbind(1), strict=True)],
+            [layer(p) for layer, p in zip(self.keys_values, layer_prompts.unbind(), strict=True)],
             present[:, :, None].expand(-1, -1, positions).flatten(1),
             [] if explain else None,
         )

@@ -20,12 +20,10 @@ from .encoders import longest_input
 from .fusion import Fusion, promptable_encoder
 from .long_texts import fuse_windows
 from .optimization import parameter_groups
-from .pyramid import Pyramid, views_in_use
+from .pyramid import Pyramid, views_at_once, views_in_use
 from .regularization import divergence, drop_inputs, without_context
 from .slots import blank_features, slot_features
 from .visual_contexts import CaptionEncoder, pool_captions
-
-VIEWS_AT_ONCE = 256
 
 
 @dataclass
@@ -164,8 +162,7 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
             assert boxes is not None and box_index is not None
             if pixel_values.ndim == 5:
                 pixel_values, boxes, box_index = views_in_use(pixel_values, boxes, box_index)
-            # On a CPU, more than one a thread would push the backbone's maps out of the cache.
-            step = torch.get_num_threads() if pixel_values.is_cpu else VIEWS_AT_ONCE
+            step = views_at_once(pixel_values)
             mean, std = self.config.pixel_mean, self.config.pixel_std
             parts = zip(pixel_values.split(step), boxes.split(step), strict=True)
             pooled = torch.cat([self.pyramid(normalise(views, mean, std), part) for views, part in parts])

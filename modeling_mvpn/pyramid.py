@@ -11,6 +11,8 @@ from .precision import state_of
 
 GRID = 2
 POSITIONS = GRID * GRID
+VIEWS_AT_ONCE_ON_ACCELERATOR = 256
+VIEWS_A_THREAD_IN_BFLOAT16 = 4
 
 
 class Pyramid(nn.Module):
@@ -47,6 +49,13 @@ class Pyramid(nn.Module):
     def _dtype(self) -> torch.dtype:
         """By a layer's attribute: the copies that `nn.DataParallel` makes list no parameters."""
         return next(layer for layer in self.modules() if isinstance(layer, nn.Conv2d)).weight.dtype
+
+
+def views_at_once(pixel_values: Tensor) -> int:
+    """On a CPU, more would push the backbone's maps out of the cache."""
+    if not pixel_values.is_cpu:
+        return VIEWS_AT_ONCE_ON_ACCELERATOR
+    return torch.get_num_threads() * (VIEWS_A_THREAD_IN_BFLOAT16 if torch.is_autocast_enabled("cpu") else 1)
 
 
 def views_in_use(pixel_values: Tensor, boxes: Tensor, box_index: Tensor) -> tuple[Tensor, Tensor, Tensor]:

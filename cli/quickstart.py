@@ -72,12 +72,7 @@ def quickstart(output_dir: Path, overwrite: bool = False, **settings: Any) -> No
             shutil.copy(photos / photo, data)
         show("Training the lite preset on a toy sample: made-up sentences and three photos.")
         show("This takes a few minutes. The first run also downloads the pretrained parts.")
-        values: Any = {
-            "min_steps": 80,
-            "min_entities": 0,
-            "per_device_train_batch_size": 12,
-            "data_credit": CREDIT,
-        } | settings
+        values: Any = {"min_steps": 80, "per_device_train_batch_size": 12, "data_credit": CREDIT} | settings
         train(
             Corpus(data),
             output_dir,

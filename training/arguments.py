@@ -26,12 +26,9 @@ def require_known_arguments(recipe: Recipe) -> None:
 
 
 def training_arguments(
-    recipe: Recipe, output_dir: str | Path, lengths: list[int], layers: int = 12, copies: int = 0
+    recipe: Recipe, output_dir: str | Path, lengths: list[int], layers: int = 12
 ) -> TrainingArguments:
-    """The arguments for training on posts with these numbers of words, for an encoder of `layers`.
-
-    An epoch also has so many altered `copies`. They do not count towards `min_steps`: they have no pictures.
-    """
+    """The arguments for training on posts with these numbers of words, for an encoder of `layers`."""
     given = recipe.arguments
     require_known_arguments(recipe)
     accelerator = (
@@ -60,7 +57,9 @@ def training_arguments(
     args = TrainingArguments(output_dir=str(output_dir), **values)
     _check_reporting(args)
 
-    epochs = min(math.ceil(recipe.min_steps / _steps(args, len(lengths))), MAX_EPOCHS_FOR_FLOOR)
+    batches = math.ceil(len(lengths) / (args.train_batch_size * args.world_size))
+    steps = math.ceil(batches / args.gradient_accumulation_steps)
+    epochs = min(math.ceil(recipe.min_steps / steps), MAX_EPOCHS_FOR_FLOOR)
     if epochs <= args.num_train_epochs:
         return args
     # Epochs are short here, so a checkpoint after each would take longer than the training.
@@ -68,14 +67,9 @@ def training_arguments(
     values["num_train_epochs"] = math.ceil(epochs / between) * between
     if values["eval_strategy"] == values["save_strategy"] == "epoch":
         values |= dict.fromkeys(["eval_strategy", "save_strategy"], "steps")
-        values |= dict.fromkeys(["eval_steps", "save_steps"], between * _steps(args, len(lengths) + copies))
+        values |= dict.fromkeys(["eval_steps", "save_steps"], between * steps)
     logger.info(f"The training set is small, so it gets {values['num_train_epochs']} epochs.")
     return TrainingArguments(output_dir=str(output_dir), **values)
-
-
-def _steps(args: TrainingArguments, posts: int) -> int:
-    batches = math.ceil(posts / (args.train_batch_size * args.world_size))
-    return math.ceil(batches / args.gradient_accumulation_steps)
 
 
 def _check_reporting(args: TrainingArguments) -> None:

@@ -24,15 +24,10 @@ POSTS_BETWEEN_WRITES_ON_CPU = 16
 
 
 class CachedRows(torch.utils.data.Dataset[Row]):
-    """Training rows. Each picture's features stay on disk until its batch is made.
-
-    Attributes:
-        rounds: Equally many numbers of rows each. An epoch has those of one round, and all that are in none.
-    """
+    """Training rows. Each picture's features stay on disk until its batch is made."""
 
     def __init__(self, encoded: Iterable[EncodedPost]) -> None:
         self.rows: list[Row] = []
-        self.rounds: list[range] = []
         self.picture_errors: list[str] = []
         for post in encoded:
             self.rows += post.rows()
@@ -43,16 +38,6 @@ class CachedRows(torch.utils.data.Dataset[Row]):
 
     def __getitem__(self, index: int) -> Row:
         return self.rows[index]
-
-    def add_round(self, rows: Sequence[Row]) -> None:
-        self.rounds.append(range(len(self.rows), len(self.rows) + len(rows)))
-        self.rows += rows
-
-    def in_epoch(self, epoch: int) -> Sequence[int]:
-        """The numbers of the rows that an epoch trains on."""
-        if not self.rounds:
-            return range(len(self.rows))
-        return [*range(self.rounds[0].start), *self.rounds[epoch % len(self.rounds)]]
 
     def lengths(self) -> list[int]:
         return [len(row.input_ids) for row in self.rows]

@@ -18,7 +18,6 @@ from ..inputs.posts import Post
 from ..inputs.tags import bio_labels
 from .arguments import training_arguments
 from .assembly import assemble, encoder_config
-from .augmentation import altered_copies, copies_an_epoch
 from .cache import CachedRows, FeatureCache
 from .calibration import fit_on_validation
 from .data import RunData, gather
@@ -63,9 +62,7 @@ def train(
             )
         kept = start.kept_types(types, recipe.drop_types) if start else []
         lengths = [len(post.tokens or ()) for post in posts.training]
-        layers = encoder_config(recipe).num_hidden_layers
-        copies = copies_an_epoch(posts.training, recipe.min_entities)
-        args = training_arguments(recipe, folder.path, lengths, layers, copies)
+        args = training_arguments(recipe, folder.path, lengths, encoder_config(recipe).num_hidden_layers)
         resumed = folder.claim(digest(asdict(recipe), args.world_size, posts.digest()), args)
         logger.setLevel(logger.level if args.process_index == 0 else logging.ERROR)
 
@@ -74,7 +71,6 @@ def train(
         set_seed(args.seed)
         model, processor = assemble(recipe, bio_labels([*types, *kept]), posts.word_style)
         training, validation = _make_rows(model.to(args.device), processor, posts, recipe, cache_dir)
-        _add_copies(training, altered_copies(posts.training, copies, args.seed), model, processor)
         folder.begin()
         trainer = MVPNTrainer(
             model, args, processor, recipe.tuning(), train_dataset=training, eval_dataset=validation
@@ -158,19 +154,6 @@ def _make_rows(
         cut = sum(map(context_cutter(processor.tokenizer, limit), contexts))
         logger.info(f"{cut:,} of {len(contexts):,} training posts' contexts are cut at {limit} pieces.")
     return training, validation
-
-
-def _add_copies(
-    training: CachedRows,
-    rounds: list[list[Post]],
-    model: MVPNForTokenClassification,
-    processor: MVPNProcessor,
-) -> None:
-    if rounds:
-        logger.info(f"There are few entities, so each epoch adds {len(rounds[0]):,} posts with other names.")
-    builder = processor.row_builder(model, model.config.labels)
-    for copies in rounds:
-        training.add_round([post.row for block in builder.stream(copies) for post in block])
 
 
 def _run(

@@ -69,7 +69,6 @@ class Recipe:
     layer_decay: float | None = option(None, "a layer's rate relative to the one above (default: by depth)")
     early_stopping: int = option(0, "stop after this many validations in a row without a new best")
     min_steps: int = option(360, "small sets get more epochs, up to 30, to reach this many steps")
-    min_entities: int = option(5000, "sets with fewer get copies of their posts, with other names in them")
     batch_words: int = option(600, "long texts get smaller batches, of about this many words")
     validation_share: float = option(0.1, "the share held out where there is no validation split")
     data_credit: str | None = option(None, "the data's authors and terms, for the model card")
@@ -128,7 +127,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "region_pooling": "crop",
         "relevance_filter": "soft",
         "picture_dropout": 0.0,
-        "min_entities": 0,
         "classifier_dropout": 0.5,
         "freeze_word_embeddings": False,
         "layer_decay": 1.0,

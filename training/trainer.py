@@ -1,7 +1,7 @@
 """`MVPNTrainer`: transformers' Trainer with per-part rates, batches by length and entity scores."""
 
 import random
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -22,19 +22,18 @@ from .replay import Replayer, in_few_shapes
 class LengthSampler(torch.utils.data.Sampler[int]):
     """Shuffled batches of similar length. Seed and epoch fix the order, so resuming repeats it."""
 
-    def __init__(self, rows: CachedRows, batch_size: int, seed: int) -> None:
-        self.rows, self.lengths = rows, rows.lengths()
-        self.batch_size, self.seed, self.epoch = batch_size, seed, 0
+    def __init__(self, lengths: Sequence[int], batch_size: int, seed: int) -> None:
+        self.lengths, self.batch_size, self.seed, self.epoch = lengths, batch_size, seed, 0
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch
 
     def __len__(self) -> int:
-        return len(self.rows.in_epoch(self.epoch))
+        return len(self.lengths)
 
     def __iter__(self) -> Iterator[int]:
         generator = random.Random(f"{self.seed} {self.epoch}")
-        order = generator.sample(self.rows.in_epoch(self.epoch), len(self))
+        order = generator.sample(range(len(self)), len(self))
         whole = len(order) - len(order) % self.batch_size
         # The jitter keeps posts of one length from always meeting in a batch.
         by_length = sorted(order[:whole], key=lambda index: self.lengths[index] * generator.uniform(0.9, 1.1))
@@ -98,7 +97,7 @@ class MVPNTrainer(PublishingMixin, Trainer):
         if not isinstance(dataset, CachedRows):
             return super()._get_train_sampler(train_dataset)
         size = self.args.train_batch_size * self.args.world_size
-        return LengthSampler(dataset, size, self.args.data_seed or self.args.seed)
+        return LengthSampler(dataset.lengths(), size, self.args.data_seed or self.args.seed)
 
     def training_step(
         self, model: nn.Module, inputs: dict[str, Any], *args: Any, **kwargs: Any

@@ -148,7 +148,7 @@ def write_parts(root):
     write_chat_model(root / "chat")
 
     folders = {"text_encoder": "bert", "caption_encoder": "bert", "backbone": "resnet", "detector": "detr"}
-    settings = {"detector_size": 64, "captioner": "detections", "min_entities": 0}
+    settings = {"detector_size": 64, "captioner": "detections"}
     return {name: str(root / folder) for name, folder in folders.items()} | settings
 
 

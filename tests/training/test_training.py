@@ -11,8 +11,6 @@ from support.tiny import picture, read_rows, write_rows
 
 import mvpn
 from mvpn.corpora.corpus import Corpus
-from mvpn.inputs.rows import Row
-from mvpn.training.cache import CachedRows
 from mvpn.training.trainer import LengthSampler, MVPNTrainer
 
 DESCRIPTION = ("caption", "regions", "relevance")
@@ -74,9 +72,7 @@ def test_accumulation_and_recomputation_equal_one_large_batch(build, tmp_path, m
 
 
 def test_batches_hold_similar_lengths_and_change_with_the_epoch():
-    rows = CachedRows([])
-    rows.rows = [Row([0] * length, [], [], []) for length in [5, 50] * 20 + [9]]
-    sampler = LengthSampler(rows, 4, seed=0)
+    sampler = LengthSampler([5, 50] * 20 + [9], 4, seed=0)
     first = list(sampler)
     assert sorted(first) == list(range(41)) and list(sampler) == first
     assert sum(len({index % 2 for index in first[i : i + 4]}) > 1 for i in range(0, 40, 4)) <= 2

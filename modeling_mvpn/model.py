@@ -162,7 +162,8 @@ class MVPNForTokenClassification(RepositoryMixin, PreTrainedModel):
             assert boxes is not None and box_index is not None
             if pixel_values.ndim == 5:
                 pixel_values, boxes, box_index = views_in_use(pixel_values, boxes, box_index)
-            step = views_at_once(pixel_values)
+            # An export's graph hands the views to its threads by itself.
+            step = max(len(pixel_values), 1) if self.config.onnx else views_at_once(pixel_values)
             mean, std = self.config.pixel_mean, self.config.pixel_std
             parts = zip(pixel_values.split(step), boxes.split(step), strict=True)
             pooled = torch.cat([self.pyramid(normalise(views, mean, std), part) for views, part in parts])

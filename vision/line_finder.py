@@ -1,6 +1,7 @@
 """Finds a picture's lines of text, with RapidOCR's detector."""
 
 import math
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ LEGIBLE_HEIGHT = 16  # Of a line's box, in the pixels that the detector sees.
 FLAT_SHARE = 0.7  # A screenshot has at least this share of pixels that equal their neighbours.
 FAINT = 0.1  # At a glance, letters that are too small to make a line still get this likelihood.
 MARGIN = 24  # Around them, in the pixels of the glance.
+# More names are read with these than with RapidOCR's own 0.5 and 1.6.
+MIN_LINE_LIKELIHOOD, BOX_GROWTH = 0.35, 1.4
 
 Corners = np.ndarray
 """A line's corners (4, 2), with a long side first."""
@@ -38,6 +41,8 @@ class LineFinder:
 
     def __init__(self, detector: Any, search_side: int) -> None:
         self._detector, self._search_side = detector, search_side
+        self._boxes = copy(detector.postprocess_op)
+        self._boxes.box_thresh, self._boxes.unclip_ratio = MIN_LINE_LIKELIHOOD, BOX_GROWTH
 
     def __call__(self, image: Image.Image) -> list[Corners]:
         """A glance shows whether there is writing, where, and how small. A closer search finds its lines."""
@@ -65,7 +70,7 @@ class LineFinder:
         likelihoods = self._detector.session(
             as_input(image.resize((width, height), Image.Resampling.BICUBIC))
         )
-        boxes, _ = self._detector.postprocess_op(likelihoods, (image.height, image.width))
+        boxes, _ = self._boxes(likelihoods, (image.height, image.width))
         return Search([_lying(np.array(corners, float)) for corners in boxes], likelihoods[0, 0])
 
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from .auto import MVPNConfig, MVPNForTokenClassification, MVPNPipeline, MVPNProcessor
     from .loading.tagger import load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["MVPNConfig", "MVPNForTokenClassification", "MVPNPipeline", "MVPNProcessor", "load"]
 
 switch_off_telemetry()

@@ -28,7 +28,8 @@ PUBLIC = {
 OPENING = """\
 # The Python API
 
-`python docs/write_api.py` writes this page from the docstrings. The examples go on from these lines:
+`help(mvpn.load)`, and the same for any name here, describes each argument and the result.
+The examples go on from these lines:
 
 ```python
 import torch
@@ -82,15 +83,7 @@ def render_item(name: str, item: Any) -> str:
     heading = f"## {name.split('.')[-1]}" if name in PUBLIC else f"### {'.'.join(name.split('.')[-2:])}"
     parameters = "**settings" if is_dataclass(item) else ", ".join(map(str, parameters_of(name, item)))
     parts = [heading.replace("__", r"\_\_"), f"`{name}({parameters})`", sections[""]]
-    parts += [_table("Argument", arguments_of(item))]
-    parts += [_table("Attribute", entries_of(sections.get("Attributes", "")))]
-    parts += [f"**{title}:** {sections[title]}" for title in ("Returns", "Raises") if title in sections]
     return "\n\n".join(filter(None, [*parts, f"```python\n{sections['Example']}\n```"]))
-
-
-def _table(title: str, entries: dict[str, str]) -> str:
-    rows = [f"| `{'`, `'.join(names.split(', '))}` | {text} |" for names, text in entries.items()]
-    return "\n".join([f"| {title} | Meaning |", "|---|---|", *rows]) if rows else ""
 
 
 def render() -> str:

@@ -73,6 +73,7 @@ def workspace(trained, parts_folder, tmp_path, monkeypatch):
     Path("posts.csv").write_text("text,image\nMickey is home,dog.jpg\nHello from Lisbon,a.jpg\n")
     tweets = [archived(1, "A #coke in LISBOA"), archived(2, "we saw Ana https://t.co/pic", photo("a.png"))]
     write_x_archive(folder / "my-archive", tweets, ["2-a.png"], tiny.sign("Coca Cola"))
+    Path("examples").symlink_to(ROOT / "examples")
     [names] = (block.text for block in manual.blocks("docs/counting.md") if block.language == "csv")
     Path("names.csv").write_text(names)
     return folder
@@ -121,7 +122,9 @@ def check_command(words):
             check_command(
                 ["python", *["-m"] * launch.module, launch.training_script, *launch.training_script_args]
             )
-        case ["pip", "install", target] if found := re.fullmatch(r"\.(?:\[(.+)\])?", target):
+        case ["pip", "install", target] | ["pip", "install", "-e", target] if found := re.fullmatch(
+            r"\.(?:\[(.+)\])?", target
+        ):
             setup = configparser.ConfigParser()
             setup.read(ROOT / "setup.cfg")
             assert not found[1] or set(found[1].split(",")) <= set(setup["options.extras_require"])

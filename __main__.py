@@ -1,6 +1,6 @@
 """`python -m mvpn`, which is also what `accelerate launch -m mvpn` runs."""
 
-from .cli import main
+from .cli import run
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(run())

@@ -1,7 +1,9 @@
-# What each of base's parts adds on the posters, and two other parts. `mvpn train` alone gives base.
+# What each part adds on the posters, from base with regions and composed captions; and two other parts.
 preset: base
 seeds: [1]
 group_by: decided_by
+settings:
+  captioner: detections
 corpora:
   posters: data/posters
 variants:

@@ -17,7 +17,8 @@ corpora:
   twitter2017-taught: {<<: *twitter2017, also: data/taught-twitter2017.jsonl}
 variants:
   lite: {}
-  large: {preset: large}
+  large: {preset: large, use_global_caption: true}
+  large-no-captions: {preset: large}
   student: {agreement: 1.0}
   text-only: {variant: bert-crf}
   lite-bert: {text_encoder: google-bert/bert-base-cased}

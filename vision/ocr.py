@@ -16,6 +16,7 @@ from ..inputs.batches import chunks
 from ..inputs.posts import Source
 from ..inputs.telemetry import switch_off_telemetry
 from .decoding import in_threads
+from .heap import note_picture
 from .line_finder import LineFinder
 from .line_reader import CutPicture, LineReader, cut_out
 from .parts import BUNDLE_FOLDER, Part, file_digest
@@ -175,6 +176,7 @@ class OCR(Part):
             sure = [
                 line for line in islice(lines, len(strips)) if line.text and line.confidence >= self.threshold
             ]
+            note_picture()
             yield replace(in_reading_order(sure), is_cut=is_cut, size=size)
 
     def read_plainly(self, pictures: Sequence[Picture]) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rapidocr
+import skimage.data
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -72,12 +73,12 @@ def test_columns_do_not_mix_and_a_box_spans_lines(read):
     assert box_in(writing, "Maria\nSantos") == pytest.approx(truth, abs=20)
 
 
-def test_a_photo_without_writing_gets_one_small_search(read, monkeypatch):
+def test_photos_without_writing_get_a_glance_and_little_more(read, monkeypatch):
     sizes, prepare = [], line_finder.as_input
     monkeypatch.setattr(line_finder, "as_input", lambda image: sizes.append(image.size) or prepare(image))
-    noise = np.random.default_rng(0).integers(100, 130, (2000, 3000, 3), np.uint8)
-    assert read(noise).text == ""
-    assert len(sizes) == 1 and np.prod(sizes[0]) < 520**2
+    photos = [getattr(skimage.data, name)() for name in ("chelsea", "coffee", "astronaut", "rocket")]
+    assert not any(read(Image.fromarray(photo).resize((3000, 2000))).text for photo in photos)
+    assert max(map(np.prod, sizes)) < 520**2 and sum(map(np.prod, sizes)) < len(photos) * 600**2
 
 
 def test_only_the_written_part_of_a_picture_is_searched_closely(read, monkeypatch):

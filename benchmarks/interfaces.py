@@ -13,7 +13,7 @@ import time
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import cycle, islice
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -110,7 +110,7 @@ def main() -> None:
             ]
             print("|", case, "|", " | ".join(f"{s:.2f} | {gb:.1f}" for s, gb in measured), "|", flush=True)
 
-        texts = cycle(post["text"] for post in islice(posts, 1000))
+        texts = cycle(post["text"] for post in posts)
         files = [screenshot(folder / f"{n}.png", SCREEN, 16, texts) for n in range(SCREENS_IN_THE_WAY)]
         waits = waits_beside(server, [{"text": "", "image": file} for file in files])
         print(

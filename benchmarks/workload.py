@@ -37,15 +37,15 @@ def make_posts(args: Namespace, count: int, supplied: bool, skip: int = 0) -> li
     tweets = islice(cycle(Corpus(args.texts).posts("train")), skip, skip + count)
     photos = sorted(path for folder in args.pictures for path in folder.glob("*.jpg"))
     numbers = range(skip, skip + count)
-    made = iter(in_threads(lambda number: _picture(photos, number, args.work_dir, supplied), numbers))
+    made = in_threads(lambda number: _picture(photos, number, args.work_dir, supplied), numbers)
     return [
         {
             "text": tweet.text,
             "tokens": tweet.tokens,
             "ner_tags": tweet.tags,
-            "images": [next(made)],
+            "images": [picture],
         }
-        for tweet in tweets
+        for tweet, picture in zip(tweets, made, strict=True)
     ]
 
 

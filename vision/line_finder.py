@@ -8,11 +8,11 @@ import numpy as np
 from PIL import Image
 
 STRIDE = 32
-# The detector sees a picture at about a side squared pixels. A glance is at half its size, within these.
-MIN_GLANCE_SIDE, MAX_GLANCE_SIDE = 384, 480
+# The detector sees a picture at about a side squared pixels. A glance is at this scale, within these sides.
+GLANCE_SCALE, MIN_GLANCE_SIDE, MAX_GLANCE_SIDE = 0.5, 384, 480
 MAX_SIDE = 2048
 MAX_ENLARGEMENT = 3
-HALF = 0.5
+MIN_SCREEN_SCALE = 0.5
 LEGIBLE_HEIGHT = 16  # Of a line's box, in the pixels that the detector sees.
 FLAT_SHARE = 0.7  # A screenshot has at least this share of pixels that equal their neighbours.
 FAINT = 0.1  # At a glance, letters that are too small to make a line still get this likelihood.
@@ -49,10 +49,10 @@ class LineFinder:
         own_side = math.sqrt(image.width * image.height)
         usual = min(self._search_side / own_side, MAX_ENLARGEMENT)
         finest = max(min(MAX_SIDE / own_side, 1), usual)
-        glance_side = min(max(HALF * own_side, MIN_GLANCE_SIDE), MAX_GLANCE_SIDE)
+        glance_side = min(max(GLANCE_SCALE * own_side, MIN_GLANCE_SIDE), MAX_GLANCE_SIDE)
         glance = min(glance_side / own_side, usual)
         if usual < 1 and _is_flat(image):  # A screenshot's letters may be too small to show at a glance.
-            glance = min(max(usual, HALF), finest)
+            glance = min(max(usual, MIN_SCREEN_SCALE), finest)
         glimpsed, likelihoods = self._search(image, glance)
         if not glimpsed:
             return []

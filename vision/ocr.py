@@ -45,7 +45,7 @@ class OCR(Part):
 
     Attributes:
         revision: The package's version when the model was trained.
-        size: A picture with writing is searched at about `size` squared pixels, or more for small letters.
+        size: Writing is searched as if its picture had `size` squared pixels, or more for small letters.
         threshold: The least confidence in a line.
         recogniser: For another script: one of `LANGUAGES`, or the path of an ONNX file.
         bundled: Whether that file travels with the model.

@@ -1,14 +1,8 @@
 # ruff: noqa: F811
 import base64
 import io
-import json
 import re
-import socket
-import subprocess
-import sys
 import threading
-import urllib.error
-import urllib.request
 
 import pytest
 from PIL import Image
@@ -25,23 +19,18 @@ from support.browsers import (  # noqa: F401
     page_width,
     visit,
 )
+from support.demo_requests import fetch, free_port, png
 from support.signs import draw
 
 import mvpn
 from mvpn.evaluation.changes import changes
 from mvpn.serving.demo.form import Form, FormPicture
 from mvpn.serving.demo.server import start
-from mvpn.serving.demo.space import publish_space
 from mvpn.serving.demo.views import result_html
 from mvpn.tagging.results import Tagged
 
 MANY_NAMES = "we saw Ana and Bo and Cy today , " * 12 + "long" * 40
 MARKUP = "<img src=x onerror=alert(1)></script>{{7*7}}"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        return spare.getsockname()[1]
 
 
 @pytest.fixture(scope="module")
@@ -87,12 +76,6 @@ def demo(visit):
     return demo
 
 
-def png(kind="PER"):
-    buffer = io.BytesIO()
-    tiny.picture(kind).save(buffer, "PNG")
-    return buffer.getvalue()
-
-
 def attach(page, *contents):
     files = [
         {"name": f"{i}.jpg", "mimeType": "image/jpeg", "buffer": data} for i, data in enumerate(contents)
@@ -109,16 +92,6 @@ def tag(page, text="we saw Ana"):
     press_tag(page, text)
     expect(page.locator("#result")).to_have_attribute("aria-busy", "false")
     return page.locator("#result")
-
-
-def fetch(url, body=None):
-    """The status and the text of an answer."""
-    request = urllib.request.Request(url, body and json.dumps(body).encode())
-    try:
-        response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
-    except urllib.error.HTTPError as error:
-        response = error
-    return response.status, response.read().decode()
 
 
 @both_widths
@@ -336,46 +309,6 @@ def test_a_visitor_cannot_name_a_path_or_a_url(url, hub, tmp_path):
             assert fetch(f"{url}gradio_api/{route}{name}") == (404, "There is no such page.")
     assert fetch(url + "gradio_api/upload", {"a": 1})[0] == 404
     assert not hub.requests
-
-
-SPACE_RUNNER = """
-import runpy, sys, gradio
-sys.modules["mvpn"] = None
-gradio.Blocks.block_thread = lambda self: (print("serving", flush=True), sys.stdin.read())
-runpy.run_path("app.py")
-"""
-
-
-def test_a_space_runs_without_mvpn(cli, hub, trained, tmp_path, monkeypatch):
-    cli("push", trained, "user/model")
-    publish_space("user/model", "user/page")
-    for name, content in hub.repos["user/page"].items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_bytes(content)
-    assert "scikit-image" in (tmp_path / "requirements.txt").read_text().splitlines()
-    monkeypatch.setenv("GRADIO_SERVER_PORT", str(port := free_port()))
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", SPACE_RUNNER], cwd=tmp_path, **pipes) as space:
-        assert "serving\n" in space.stdout
-        assert "<bdi>user/model</bdi>" in fetch(f"http://127.0.0.1:{port}/")[1]
-        post = {"text": "we saw Ana", "pictures": [{"image": base64.b64encode(png("LOC")).decode()}]}
-        assert "<bdi>LOC</bdi>" in fetch(f"http://127.0.0.1:{port}/tag", post)[1]
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"format_version": 1}, "older than"),
-        ({"onnx": "int8"}, "not an export"),
-        ({"model_type": "bert"}, "no MVPN model"),
-    ],
-)
-def test_a_space_is_refused_where_the_models_code_cannot_run_it(hub, trained, change, message):
-    config = json.loads((trained / "config.json").read_text()) | change
-    hub.repos["user/model"] = {"config.json": json.dumps(config).encode()}
-    with pytest.raises(ValueError, match=message):
-        publish_space("user/model", "user/page")
-    assert "user/page" not in hub.repos
 
 
 def test_each_line_keeps_its_own_direction(demo, url):
